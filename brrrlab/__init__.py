@@ -1,0 +1,1 @@
+"""The `brrrlab` command, and the broker that joins the site to its workers."""

@@ -1,0 +1,3 @@
+from brrrlab.cli import app
+
+app(prog_name="brrrlab")

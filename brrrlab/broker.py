@@ -1,0 +1,61 @@
+"""The Celery configuration that the site and the workers share."""
+
+import json
+import time
+import uuid
+import warnings
+from pathlib import Path
+from typing import Any
+
+from celery import Celery
+from celery.exceptions import SecurityWarning
+from kombu.transport import filesystem
+
+FILESYSTEM = "filesystem://"
+
+
+def celery_app(name: str, url: str) -> Celery:
+    """`url` is a Redis URL, or `filesystem:///some/folder` on a machine without Redis."""
+    app = Celery(name, set_as_current=False)
+    app.conf.update(
+        broker_url=url,
+        broker_transport_options={"max_retries": 2, "socket_timeout": 10},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        accept_content=["json"],
+        task_ignore_result=True,
+        # The solo pool runs one task at a time, in order. Nothing relies on redelivery: the site sweeps.
+        worker_pool="solo",
+        worker_concurrency=1,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+    )
+    if url.startswith(FILESYSTEM):
+        folder = url.removeprefix(FILESYSTEM)
+        folders = ("data_folder_in", "data_folder_out", "control_folder")
+        app.conf.update(
+            broker_url=FILESYSTEM,
+            broker_transport=f"{__name__}:FileTransport",
+            broker_transport_options=dict.fromkeys(folders, folder) | {"polling_interval": 0.05},
+        )
+    return app
+
+
+def serve(app: Celery, queue: str, name: str) -> None:
+    # Celery's warning about root is a warning about unpickling, and only JSON is accepted here.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    flags = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"]
+    app.worker_main(["--quiet", "worker", f"--queues={queue}", f"--hostname={name}", *flags])
+
+
+class FileChannel(filesystem.Channel):
+    """kombu's own `_put` lets a reader take a half-written file, and shuffles within a millisecond."""
+
+    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+        draft = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4()}"
+        draft.write_text(json.dumps(message))
+        draft.rename(f"{draft}.{queue}.msg")
+
+
+class FileTransport(filesystem.Transport):
+    Channel = FileChannel

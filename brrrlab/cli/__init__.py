@@ -1,0 +1,15 @@
+"""The `brrrlab` command. Commands import what they need when run, so that measuring needs no Django."""
+
+import typer
+
+from brrrlab.cli import lab, serve
+
+app = typer.Typer(
+    help="Learn what deep-learning code waits for: predict, measure, explain the gap.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.up)
+app.command()(serve.worker)
+app.add_typer(lab.app, name="lab")

@@ -1,0 +1,212 @@
+"""`brrrlab lab ...`: list, run, check and record labs, with no site and no broker."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brrrlab.cli import terminal
+from brrrlab.cli.terminal import AsJson, DeviceName
+from labs import check as checks
+from labs import fit, folders, loader, params, protocol, recordings
+from labs.faults import Fault, LabError
+from labs.metrics import METRICS
+from labs.protocol import ExperimentJob, Finished
+from labs.quantities import show
+from labs.results import Result
+from labs.schema import Experiment, Lab
+from worker.supervisor import Supervisor
+
+app = typer.Typer(help="List, run, check and record labs.", no_args_is_help=True)
+LabName = Annotated[str, typer.Argument(metavar="LAB", help="A lab's slug, or its folder.")]
+LabNames = Annotated[list[str] | None, typer.Argument(metavar="LAB...", help="Slugs or folders.")]
+Every = Annotated[bool, typer.Option("--all", help="Every built-in lab.")]
+Small = Annotated[bool, typer.Option("--small", help="Use each parameter's small value: a quick trial.")]
+
+
+@app.command("list")
+def list_labs(as_json: AsJson = False) -> None:
+    """List the built-in labs, in the order of the course."""
+    with terminal.plain_errors():
+        labs = sorted(map(loader.load, folders.built_in().values()), key=lambda lab: lab.header.order)
+    rows = [
+        {"slug": lab.slug, "title": lab.header.title, "experiments": list(lab.experiments)} for lab in labs
+    ]
+    if as_json:
+        terminal.print_json(rows)
+    else:
+        cells = ([lab.slug, lab.header.title, ", ".join(lab.experiments)] for lab in labs)
+        terminal.print_table("Labs", ["Slug", "Title", "Experiments"], cells, text_columns=3)
+
+
+@app.command()
+def run(
+    lab_name: LabName,
+    experiment: Annotated[str | None, typer.Argument(help="Default: all that the device can run.")] = None,
+    changes: Annotated[list[str] | None, typer.Option("--set", help="name=value, or name=1,2,4.")] = None,
+    small: Small = False,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a lab's experiments and print the points."""
+    with terminal.plain_errors():
+        lab = loader.load(folders.find(lab_name))
+        chosen = _chosen(lab, experiment, changes or [])
+        with terminal.supervising(device) as supervisor:
+            runnable = {name for name in chosen if supervisor.device.kind in lab.experiments[name].devices}
+            outcomes = {}
+            for name, given in chosen.items():
+                if runnable and name not in runnable:
+                    print(f"{name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
+                    continue
+                outcomes[name] = _measure(supervisor, lab, name, given, small)
+                if not as_json:
+                    _print_result(lab.experiments[name], outcomes[name][0])
+            measured_on = supervisor.device
+        errors = [f"{name}: {error}" for name, (_, error) in outcomes.items() if error]
+        if as_json:
+            points = [
+                {"experiment": name, **point.model_dump()}
+                for name, (result, _) in outcomes.items()
+                for point in result.points
+            ]
+            details = measured_on.model_dump()
+            terminal.print_json(
+                {"device": measured_on.label, "details": details, "points": points, "errors": errors}
+            )
+        if errors:
+            raise ValueError("\n".join(errors))
+
+
+@app.command()
+def check(
+    lab_names: LabNames = None,
+    every: Every = False,
+    recorded: Annotated[
+        bool, typer.Option("--recorded", help="Check the recordings; measure nothing.")
+    ] = False,
+    small: Small = False,
+    device: DeviceName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check labs: their files, their questions, and their claims against a fresh run. Exits 1 on a fault."""
+    faults: list[Fault] = []
+    with terminal.plain_errors(), ExitStack() as stack:
+        supervisor = None
+        for folder in _folders(lab_names, every):
+            try:
+                lab = loader.load(folder)
+                found = list(checks.text_faults(lab))
+                if recorded:
+                    found += checks.recording_faults(lab, recordings.load(folder))
+                elif lab.experiments and not found:
+                    supervisor = supervisor or stack.enter_context(terminal.supervising(device))
+                    found += _live_faults(supervisor, lab, {}, small)
+            except LabError as error:
+                found = list(error.faults)
+            faults += (found := _located(folder, found))
+            if not as_json:
+                print("\n".join(map(str, found)) or f"{folder.name}: no faults")
+    if as_json:
+        terminal.print_json({"faults": [dataclasses.asdict(fault) for fault in faults]})
+    raise typer.Exit(1 if faults else 0)
+
+
+@app.command()
+def record(lab_names: LabNames = None, every: Every = False, device: DeviceName = None) -> None:
+    """Run labs at their defaults and save the results in their folders, if every claim holds."""
+    with terminal.plain_errors():
+        labs = {folder: loader.load(folder) for folder in _folders(lab_names, every)}
+        faults: list[Fault] = []
+        with terminal.supervising(device) as supervisor:
+            for folder, lab in labs.items():
+                results: dict[str, Result] = {}
+                found = _located(folder, list(_live_faults(supervisor, lab, results, small=False)))
+                faults += found
+                if results and not found:
+                    print(f"Recorded {recordings.save(folder, lab, results)}")
+                else:
+                    print(f"{lab.slug}: nothing recorded on {supervisor.device.label}")
+        if faults:
+            raise LabError(*faults)
+
+
+def _folders(names: list[str] | None, every: bool) -> list[Path]:
+    if not (names or every):
+        raise ValueError("Name a lab, or pass --all.")
+    return [*(folders.built_in().values() if every else []), *map(folders.find, names or [])]
+
+
+def _located(folder: Path, faults: list[Fault]) -> list[Fault]:
+    base = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    return [dataclasses.replace(fault, file=str(base / fault.file)) for fault in faults]
+
+
+def _chosen(lab: Lab, wanted: str | None, changes: list[str]) -> dict[str, dict[str, str]]:
+    """The experiments to run, each with the changes that apply to it, refused now if they are wrong."""
+    if wanted and wanted not in lab.experiments:
+        raise ValueError(f"{lab.slug} has no experiment {wanted}. It has: {', '.join(lab.experiments)}.")
+    if malformed := [change for change in changes if not change.partition("=")[2].strip()]:
+        raise ValueError(f"--set {malformed[0]} has no value. Write it as name=value.")
+    given = {name.strip(): value for name, _, value in (change.partition("=") for change in changes)}
+    experiments = [lab.experiments[name] for name in ([wanted] if wanted else lab.experiments)]
+    known = {name for experiment in experiments for name in experiment.params}
+    chosen = {}
+    for experiment in experiments:
+        own = {name: value for name, value in given.items() if name in experiment.params or name not in known}
+        params.resolve(experiment, own, "cuda")
+        chosen[experiment.id] = own
+    return chosen
+
+
+def _measure(
+    supervisor: Supervisor, lab: Lab, name: str, given: dict[str, str], small: bool
+) -> tuple[Result, str]:
+    """The result, and why it is incomplete if it is."""
+    values = params.resolve(lab.experiments[name], given, supervisor.device.kind, small)
+    fit.require(lab.experiments[name], values, supervisor.device)
+    events = terminal.follow(
+        supervisor, ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params=values)
+    )
+    result, ending = protocol.collect(values, events), events[-1]
+    assert result and isinstance(ending, Finished)
+    return result, ending.message
+
+
+def _live_faults(
+    supervisor: Supervisor, lab: Lab, results: dict[str, Result], small: bool
+) -> Iterator[Fault]:
+    """Runs every experiment that the device can, and leaves what was measured in `results`."""
+    for name, experiment in lab.experiments.items():
+        if supervisor.device.kind not in experiment.devices:
+            print(f"{lab.slug}: {name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
+            continue
+        results[name], error = _measure(supervisor, lab, name, {}, small)
+        if error:
+            yield Fault("lab.md", experiment.line, f"{name} failed: {error}")
+        elif not small:  # Claims are about the default sizes.
+            yield from checks.result_faults(lab, name, results[name])
+
+
+def _print_result(experiment: Experiment, result: Result) -> None:
+    metrics = [METRICS[name] for name in ("time", "wall", "flop_rate", "bandwidth")]
+    sweep = [experiment.sweep] if experiment.sweep else []
+    fixed = [f"{name} = {params.write(value)}" for name, value in result.params.items() if name not in sweep]
+    title = ", ".join(
+        [experiment.title, *fixed, result.device.label, f"torch {result.device.software['torch']}"]
+    )
+    rows = (
+        [
+            point.variant,
+            *(point.params[name] for name in sweep),
+            *(show(m.of(point), m.unit) for m in metrics),
+        ]
+        for point in result.points
+    )
+    terminal.print_table(title, ["Variant", *sweep, *(metric.label for metric in metrics)], rows)
+    for reason in dict.fromkeys(f"{gap.variant}: {gap.reason}" for gap in result.gaps if not gap.failed):
+        print(reason)

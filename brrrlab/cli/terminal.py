@@ -1,0 +1,64 @@
+"""What the commands share: options, output, and errors as one line instead of a traceback."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from labs.protocol import Event, Job, Phase
+from worker import settings
+from worker.supervisor import Supervisor
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+DeviceName = Annotated[str | None, typer.Option("--device", help="auto (the default), cpu, cuda or cuda:N.")]
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        print(error, file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+@contextmanager
+def supervising(device: str | None, recalibrate: bool = False) -> Iterator[Supervisor]:
+    with Supervisor(settings.load(device=device)) as supervisor:
+        with Console(stderr=True).status("Loading PyTorch") as status:
+            supervisor.probe(recalibrate, lambda text: status.update(Text(text)))
+        yield supervisor
+
+
+def follow(supervisor: Supervisor, job: Job) -> list[Event]:
+    """Run a job to its end, showing its phase meanwhile."""
+    events = []
+    with Console(stderr=True).status("Starting") as status:
+        for event in supervisor.run(job):
+            events.append(event)
+            if isinstance(event, Phase):
+                status.update(Text(event.text))
+    return events
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(
+    title: str, columns: list[str], rows: Iterable[Iterable[object]], text_columns: int = 1
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, column in enumerate(columns):
+        table.add_column(Text(column), justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    console.print(Text(title, style="bold"), table)

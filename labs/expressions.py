@@ -1,0 +1,107 @@
+"""The small language of formulas, answers and claims: arithmetic over a fixed vocabulary, never `eval`."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
+
+MAX_LENGTH = 400
+PLACEHOLDER = re.compile(r"\{\{ ([^{}|]+?)(?: \| ([^{}|]+?))? \}\}")
+"""`{{ expression }}` or `{{ expression | unit }}`. The spaces keep it apart from braces in maths."""
+
+MATH: dict[str, Callable[..., Any]] = {"min": min, "max": max, "abs": abs, "sqrt": math.sqrt}
+MATH |= {"log2": math.log2, "ceil": math.ceil, "floor": math.floor, "round": lambda value: round(value)}
+NODES = (
+    *(ast.Expression, ast.Constant, ast.Name, ast.Attribute, ast.Load, ast.Call, ast.IfExp),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
+    *(ast.UnaryOp, ast.USub, ast.Not, ast.BoolOp, ast.And, ast.Or),
+    *(ast.Compare, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
+)
+
+
+class ExpressionError(ValueError):
+    """The expression is wrong, or has no value for these numbers."""
+
+
+class Unavailable(ExpressionError):
+    """The expression is fine, but needs a figure that has not been measured."""
+
+
+@lru_cache(maxsize=4096)
+def parse(source: str) -> ast.Expression:
+    if len(source) > MAX_LENGTH:
+        raise ExpressionError(f"an expression may have at most {MAX_LENGTH} characters")
+    try:
+        tree = ast.parse(" ".join(source.split()).replace("^", "**"), mode="eval")
+    except (SyntaxError, ValueError):
+        raise ExpressionError(f"cannot read the expression `{source}`") from None
+    for node in ast.walk(tree):
+        odd_constant = isinstance(node, ast.Constant) and not isinstance(node.value, int | float | str)
+        odd_call = isinstance(node, ast.Call) and not isinstance(node.func, ast.Name)
+        odd_dot = isinstance(node, ast.Attribute) and not isinstance(node.value, ast.Name)
+        if odd_constant or odd_call or odd_dot or not isinstance(node, NODES):
+            raise ExpressionError(f"`{source}` may only hold arithmetic, comparisons and known functions")
+    return tree
+
+
+def mentions(source: str) -> tuple[set[str], set[str]]:
+    """The names (`n`, `chain.fused`) and the functions that an expression uses."""
+    nodes = list(ast.walk(parse(source)))
+    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+    dotted = [node for node in nodes if isinstance(node, ast.Attribute)]
+    inner = {id(node) for node in [*calls, *(node.value for node in dotted)]}
+    plain = [node for node in nodes if isinstance(node, ast.Name) and id(node) not in inner]
+    return {ast.unparse(node) for node in [*plain, *dotted]}, {ast.unparse(node) for node in calls}
+
+
+def evaluate(
+    source: str,
+    names: Mapping[str, Any] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+) -> Any:
+    known = names or {}
+
+    def look_up(node: ast.Name | ast.Attribute) -> Any:
+        name = ast.unparse(node)
+        if name not in known:
+            raise Unavailable(f"`{name}` has no value here")
+        return known[name]
+
+    evaluator = SimpleEval(operators=OPERATORS, functions={**MATH, **(functions or {})})
+    evaluator.nodes |= {ast.Name: look_up, ast.Attribute: look_up}
+    try:
+        value = evaluator.eval(source, previously_parsed=parse(source).body)
+        if isinstance(value, int | float) and not math.isfinite(value):
+            raise OverflowError("the result is too large")
+    except ExpressionError:
+        raise
+    except (InvalidExpression, ArithmeticError, TypeError, ValueError, RecursionError) as error:
+        raise ExpressionError(f"`{source}` has no value: {error}") from None
+    return value
+
+
+def _numeric(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def checked(left: Any, right: Any) -> Any:
+        if not (isinstance(left, int | float) and isinstance(right, int | float)):
+            raise TypeError("arithmetic needs numbers")
+        return apply(left, right)
+
+    return checked
+
+
+def _power(base: float, exponent: float) -> float:
+    value = math.pow(base, exponent)  # In floats, so that 9^9^9 overflows at once.
+    return int(value) if value.is_integer() and abs(value) < 2**63 else value
+
+
+OPERATORS = DEFAULT_OPERATORS | {
+    ast.Add: _numeric(operator.add),
+    ast.Mult: _numeric(operator.mul),
+    ast.Mod: _numeric(operator.mod),
+    ast.Pow: _numeric(_power),
+}

@@ -1,0 +1,67 @@
+"""Finds lab folders and reads their files as text."""
+
+import codecs
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from labs.faults import Fault, LabError
+
+CATALOG = Path(__file__).parent / "catalog"
+SUFFIXES = (".md", ".py", ".svg", ".cu")
+MAX_FILES = 200
+MAX_BYTES = 1_000_000
+
+
+def built_in() -> dict[str, Path]:
+    return {file.parent.name: file.parent for file in sorted(CATALOG.glob("*/lab.md"))}
+
+
+def find(slug_or_folder: str) -> Path:
+    labs = built_in()
+    if slug_or_folder in labs:
+        return labs[slug_or_folder]
+    if (Path(slug_or_folder) / "lab.md").is_file():
+        return Path(slug_or_folder).resolve()
+    raise ValueError(
+        f"There is no lab called {slug_or_folder}, and no folder of that name with a lab.md. "
+        f"The built-in labs are: {', '.join(labs)}."
+    )
+
+
+def read(folder: Path) -> dict[str, str]:
+    files: dict[str, str] = {}
+    total_bytes = 0
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if path.suffix not in SUFFIXES or "/." in f"/{name}" or path.is_dir():
+            continue
+        if path.is_symlink():
+            raise LabError(Fault(name, 1, "a lab may not hold links: copy the file in"))
+        total_bytes += path.stat().st_size
+        if len(files) == MAX_FILES or total_bytes > MAX_BYTES:
+            raise LabError(
+                Fault(name, 1, f"a lab may hold {MAX_FILES} files and {MAX_BYTES:,} bytes at most")
+            )
+        files[name] = decode(path.read_bytes(), name)
+    return files
+
+
+def decode(raw: bytes, name: str) -> str:
+    """The same text whichever editor saved it: with or without a BOM, with any line ending."""
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if utf16 else "utf-8")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise LabError(Fault(name, line, "this is not UTF-8: save the file again as UTF-8")) from None
+    return clean(text)
+
+
+def clean(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def digest(value: Mapping[str, object]) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

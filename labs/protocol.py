@@ -1,0 +1,110 @@
+"""The JSON that passes between the site, the workers and their runners."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from labs.results import Data, Device, Gap, Params, Point, Result
+
+EXECUTE_TASK = "brrrlab.execute"
+EVENT_TASK = "brrrlab.event"
+HEARTBEAT_TASK = "brrrlab.heartbeat"
+DISPATCH_TASK = "brrrlab.dispatch"
+RESULTS_QUEUE = "results"
+HEARTBEAT_S = 2.0
+
+
+def device_queue(device: Device) -> str:
+    """Workers with the same kind of device share a queue."""
+    return "-".join(re.findall(r"[a-z0-9]+", f"{device.kind} {device.name} {device.processors}".lower()))
+
+
+def control_queue(worker: str) -> str:
+    """Where a worker, busy or not, listens for the tickets it should drop."""
+    return f"control-{worker}"
+
+
+class ExperimentJob(Data):
+    kind: Literal["experiment"] = "experiment"
+    slug: str
+    files: dict[str, str]
+    experiment: str
+    params: Params
+
+
+class ProbeJob(Data):
+    """Describe the device, and measure its ceilings unless they are on file."""
+
+    kind: Literal["probe"] = "probe"
+    recalibrate: bool = False
+
+
+Job = Annotated[ExperimentJob | ProbeJob, Field(discriminator="kind")]
+
+
+class Ticket(Data):
+    """Names one try at one execution."""
+
+    format: Literal[1] = 1
+    execution: str
+    attempt: int
+
+
+class Heartbeat(Data):
+    worker: str
+    device: Device
+    working_on: Ticket | None = None
+    leaving: bool = False
+
+
+class Started(Data):
+    kind: Literal["started"] = "started"
+    device: Device
+
+
+class Phase(Data):
+    kind: Literal["phase"] = "phase"
+    text: str = Field(max_length=200)
+
+
+class Measured(Data):
+    kind: Literal["point"] = "point"
+    point: Point
+
+
+class Missed(Data):
+    kind: Literal["gap"] = "gap"
+    gap: Gap
+
+
+class Finished(Data):
+    kind: Literal["finished"] = "finished"
+    state: Literal["done", "failed", "cancelled"]
+    message: str = ""
+
+
+Event = Annotated[Started | Phase | Measured | Missed | Finished, Field(discriminator="kind")]
+JOB: TypeAdapter[Job] = TypeAdapter(Job)
+EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+
+
+def collect(params: Params, events: Iterable[Event]) -> Result | None:
+    """The result so far of an experiment's events. None until it has started."""
+    events = list(events)
+    device = next((event.device for event in events if isinstance(event, Started)), None)
+    if device is None:
+        return None
+    points = [event.point for event in events if isinstance(event, Measured)]
+    gaps = [event.gap for event in events if isinstance(event, Missed)]
+    return Result(device=device, params=params, points=points, gaps=gaps)
+
+
+def replay(result: Result) -> list[Event]:
+    """The events that `collect` would turn into this result."""
+    return [
+        Started(device=result.device),
+        *(Measured(point=point) for point in result.points),
+        *(Missed(gap=gap) for gap in result.gaps),
+    ]

@@ -1,0 +1,112 @@
+"""Reads a lab's Python without running it: to check it, show it, and notice when it changes."""
+
+import ast
+from functools import lru_cache
+
+from labs.faults import Fault
+from labs.schema import Lab
+
+FILE = "experiments.py"
+FORBIDDEN_IMPORTS = {"worker", "webapp", "brrrlab"}
+
+
+def faults(lab: Lab) -> list[Fault]:
+    found = []
+    for name, source in lab.files.items():
+        if name.endswith(".py"):
+            found += _file_faults(name, source)
+    if found or not lab.experiments:
+        return found
+    if FILE not in lab.files:
+        return [Fault(FILE, 1, "this file is missing, and lab.md declares experiments")]
+    for experiment in lab.experiments.values():
+        marked = {
+            (decorator, node.name)
+            for node in _parse(lab.files[FILE]).body
+            if isinstance(node, ast.FunctionDef)
+            for decorator in map(ast.unparse, node.decorator_list)
+        }
+        if not any(decorator == f"{experiment.id}.inputs" for decorator, _ in marked):
+            found.append(Fault(FILE, 1, f"no function is marked @{experiment.id}.inputs"))
+        found += [
+            Fault(FILE, 1, f"there is no function {variant} marked @{experiment.id}.variant")
+            for variant in experiment.variants
+            if (f"{experiment.id}.variant", variant) not in marked
+        ]
+    return found
+
+
+def excerpt(lab: Lab, experiment: str) -> str:
+    """The code that one experiment runs, as written."""
+    lines = lab.files[FILE].split("\n")
+    pieces = []
+    for node in _statements(lab.files[FILE], experiment):
+        start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+        while start and lines[start - 1].startswith("#"):
+            start -= 1
+        gap = "\n" if start and not lines[start - 1].strip() else ""
+        pieces.append(gap + "\n".join(lines[start : node.end_lineno]))
+    return "\n".join(pieces).strip()
+
+
+def fingerprint(lab: Lab, experiment: str) -> list[object]:
+    """The same code as plain data, without comments, docstrings or layout, alike on every Python."""
+    return [_plain(node) for node in _statements(lab.files[FILE], experiment)]
+
+
+@lru_cache(maxsize=64)
+def _parse(source: str) -> ast.Module:
+    return ast.parse(source)
+
+
+def _file_faults(name: str, source: str) -> list[Fault]:
+    try:
+        tree = _parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return [Fault(name, getattr(error, "lineno", None) or 1, getattr(error, "msg", str(error)))]
+    found = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = (
+                [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+            )
+            for module in FORBIDDEN_IMPORTS & {module.split(".")[0] for module in modules}:
+                found.append(Fault(name, node.lineno, f"a lab may not import {module}: use labs.authoring"))
+    return found
+
+
+def _statements(source: str, experiment: str) -> list[ast.stmt]:
+    """The top-level statements that the experiment reaches, and those that merely act on import."""
+    body = [node for node in _parse(source).body if not _is_docstring(node)]
+    needed, kept = {experiment}, set[ast.stmt]()
+    while new := [node for node in body if node not in kept and (_defines(node) or needed) & needed]:
+        kept.update(new)
+        needed |= {name.id for node in new for name in ast.walk(node) if isinstance(name, ast.Name)}
+    return [node for node in body if node in kept]
+
+
+def _defines(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        marks = (ast.unparse(decorator).partition(".") for decorator in node.decorator_list)
+        return {node.name, *(owner for owner, _, mark in marks if mark in ("inputs", "variant"))}
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {(alias.asname or alias.name).split(".")[0] for alias in node.names} - {"*"}
+    targets = (name for name in ast.walk(node) if isinstance(name, ast.Name))
+    return {name.id for name in targets if isinstance(name.ctx, ast.Store)}
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _plain(node: object) -> object:
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 adds empty pieces to f-strings.
+        return [piece for piece in map(_plain, node.values) if piece != "''"]
+    if isinstance(node, ast.AST):
+        fields = {name: _plain(value) for name, value in ast.iter_fields(node) if value not in (None, [])}
+        return [type(node).__name__, fields]
+    if isinstance(node, list):
+        return [_plain(item) for item in node if not _is_docstring(item)]
+    return node

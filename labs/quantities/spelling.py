@@ -1,0 +1,45 @@
+"""Reduces the many ways of typing the same thing to plain ASCII arithmetic."""
+
+import re
+import unicodedata
+
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+SYMBOLS = str.maketrans(
+    {"−": "-", "–": "-", "—": "-", "×": "x", "✕": "x", "·": "*", "⋅": "*", "∗": "*", "÷": "/", "⁄": "/"}
+    | {"∕": "/", "’": "'", "μ": "u", "Μ": "u", "٫": ".", "٬": "'", "。": ".", "٪": "%"}
+)
+HEDGES = re.compile(
+    r"^(?:\s*(?:[~≈∼〜=]|about\b|around\b|roughly\b|approx(?:imately\b|\.|\b)|ca\.|circa\b|约|約))+", re.I
+)
+
+
+def normalise(text: str) -> str:
+    # Both of these come before NFKC, which would turn 2²⁴ into 224 and 1½ into 11/2.
+    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda power: "^" + power[0].translate(SUPERSCRIPTS), text)
+    text = re.sub(r"(\d*) ?([¼-¾⅐-⅞])", lambda m: f"({m[1] or 0}+{unicodedata.numeric(m[2])})", text)
+    text = unicodedata.normalize("NFKC", text).translate(SYMBOLS)
+    text = "".join(
+        str(unicodedata.decimal(char)) if char.isdecimal() else char
+        for char in text
+        if unicodedata.category(char) != "Cf"
+    )
+    text = HEDGES.sub("", " ".join(text.split())).replace("**", "^").strip()
+    text = re.sub(r"^[xX] ?([\d.,]+)$", r"\1x", text)
+    return text.removesuffix(".").strip()
+
+
+def read_digits(digits: str) -> float:
+    """Read digits with decimal and grouping marks. A single dot is always a decimal point."""
+    whole, fraction = digits, ""
+    marks = re.findall(r"[^\d]", digits)
+    if marks and marks[-1] in ".," and marks.count(marks[-1]) == 1:
+        whole, _, fraction = digits.rpartition(marks[-1])
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
+        decimal = f"{whole}.{fraction}".rstrip("0").rstrip(".")
+        raise ValueError(
+            f"“{digits}” could mean {whole}{fraction} or {decimal}. Type the one you mean, without the comma."
+        )
+    grouped = r"[1-9]\d{0,2}([ ,.'_])\d{3}(?:\1\d{3})*|[1-9]\d?(?:,\d\d)+,\d{3}"
+    if not re.fullmatch(rf"\d*|{grouped}", whole):
+        raise ValueError(f"“{digits}” is not one number. Type it without spaces or separators, like 1234.5.")
+    return float(re.sub(r"\D", "", whole) + "." + (fraction or "0"))

@@ -1,0 +1,84 @@
+"""Checks that everything a lab's text names exists, and comes in an order that a learner can follow."""
+
+from collections.abc import Iterator
+
+from labs import expressions, params, python_source
+from labs.document import FILE
+from labs.faults import Fault
+from labs.schema import Claim, Experiment, Explain, Lab, Predict, Question, Run, Step
+from labs.vocabulary import DEVICE_FIELDS, Scope
+
+DEVICE_NAMES = {f"device.{field}" for field in DEVICE_FIELDS}
+
+
+def names_in(step: Step) -> set[str]:
+    return {name for source in step.sources() for name in expressions.mentions(source)[0]}
+
+
+def faults(lab: Lab) -> list[Fault]:
+    found = python_source.faults(lab)
+    for experiment in lab.experiments.values():
+        found += [Fault(FILE, experiment.line, problem) for problem in _experiment_problems(experiment)]
+    ids: set[str] = set()
+    for step in lab.steps:
+        found += [Fault(FILE, step.line, problem) for problem in _step_problems(lab, step)]
+        if step.id in ids:
+            found.append(Fault(FILE, step.line, f"another step already has the id {step.id}"))
+        ids.add(step.id)
+    return found
+
+
+def _experiment_problems(experiment: Experiment) -> Iterator[str]:
+    sources = [experiment.needs_bytes]
+    for variant in experiment.variants.values():
+        sources += [variant.flops, variant.bytes, variant.kernels, variant.only_if]
+    yield from _unknown(list(filter(None, sources)), {*experiment.params, *DEVICE_NAMES}, set())
+    try:
+        for kind in experiment.devices:
+            params.resolve(experiment, {}, kind)
+            params.resolve(experiment, {}, kind, small=True)
+    except params.ParamError as error:
+        yield f"a default is not allowed. {error}"
+
+
+def _step_problems(lab: Lab, step: Step) -> Iterator[str]:
+    names = set(step.pool[0]) if isinstance(step, Question) else set()
+    functions: set[str] = set()
+    if step.of is None and isinstance(step, Predict | Claim | Explain):
+        yield "say which experiment this is about, with `of: NAME`"
+    elif step.of is not None and step.of not in lab.experiments:
+        yield f"there is no experiment called {step.of}"
+        return
+    elif step.of is not None:
+        experiment = lab.experiments[step.of]
+        names |= {f"{step.of}.{name}" for name in (*experiment.variants, *experiment.params)}
+        names |= {"first", "last", *DEVICE_NAMES}
+        functions = set(Scope(lab, {}).functions)
+        yield from _order_problems(lab, step, experiment)
+    yield from _unknown(step.sources(), names, functions)
+
+
+def _order_problems(lab: Lab, step: Step, experiment: Experiment) -> Iterator[str]:
+    runs = lab.all(Run, of=experiment.id)
+    if not runs:
+        yield f"the experiment {experiment.id} has no run step"
+    elif isinstance(step, Predict) and step.line > runs[0].line:
+        yield "a prediction must come before its run step"
+    elif not isinstance(step, Predict) and step.line < runs[0].line:
+        yield f"this needs the result of {experiment.id}, so it must come after that run step"
+    if isinstance(step, Predict | Run):
+        early = [step.body, *(choice.text for choice in getattr(step, "choices", []))]
+        if any(expressions.PLACEHOLDER.search(text) for text in early):
+            yield "this is shown before anything is measured, so its text cannot hold {{ figures }}"
+    if isinstance(step, Predict) and step.curve:
+        if not experiment.sweep or experiment.params[experiment.sweep].choices:
+            yield "a curve needs an experiment that sweeps a number"
+
+
+def _unknown(sources: list[str], names: set[str], functions: set[str]) -> Iterator[str]:
+    for source in dict.fromkeys(sources):
+        used_names, used_functions = expressions.mentions(source)
+        for name in sorted(used_names - names):
+            yield f"`{source}`: unknown name {name}; known here: {', '.join(sorted(names)) or 'none'}"
+        for name in sorted(used_functions - functions - set(expressions.MATH)):
+            yield f"`{source}`: unknown function {name}"

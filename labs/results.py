@@ -1,0 +1,72 @@
+"""What a measurement consists of. The site, the workers and recordings all share these shapes."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DeviceKind = Literal["cpu", "cuda"]
+Scalar = int | float | str
+Params = dict[str, Scalar | list[Scalar]]
+Amount = Annotated[float, Field(ge=0, le=1e30)]
+Duration = Annotated[float, Field(ge=1e-12, le=1e6)]
+
+
+class Data(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Device(Data):
+    kind: DeviceKind
+    name: str
+    processors: int
+    """SMs on a GPU, threads in use on a CPU."""
+    memory_bytes: int
+    cache_bytes: int
+    """The last level of cache: L2 on a GPU."""
+    capability: float | None = None
+    software: dict[str, str]
+    """Versions of torch and, on a GPU, of CUDA, Triton and the driver."""
+    ceilings: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """Measured limits, named and in the units of `labs.ceilings.CEILINGS`."""
+    missing_ceilings: dict[str, str] = {}
+    """Why a ceiling could not be measured."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.kind == "cuda" else f"{self.name} (CPU, {self.processors} threads)"
+
+
+class Timing(Data):
+    device_s: Duration
+    """Median time on the device with a cold cache."""
+    device_low_s: Duration
+    device_high_s: Duration
+    """The 20th and 80th percentiles of the same samples."""
+    samples: int
+    wall_s: Duration
+    """Median time from a call to its finished result, with whatever the last call left in the cache."""
+
+
+class Point(Timing):
+    variant: str
+    params: dict[str, Scalar]
+    flops: Amount
+    bytes: Amount
+    counted: bool = False
+    """Whether FLOPs or bytes came from the engine's counter, where the lab has no formula."""
+
+
+class Gap(Data):
+    """A point that was not measured, and why."""
+
+    variant: str
+    params: dict[str, Scalar]
+    reason: str
+    failed: bool
+
+
+class Result(Data):
+    device: Device
+    params: Params
+    points: list[Point]
+    gaps: list[Gap] = []

@@ -1,0 +1,71 @@
+"""An experiment's declaration: its variants, and the parameters that learners may change."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from labs.ceilings import CEILINGS
+from labs.metrics import METRICS
+from labs.results import DeviceKind
+from labs.schema.fields import Constant, Expression, Name, Number, Part
+
+
+class Param(Part):
+    label: str
+    default: list[Constant] | Constant
+    cpu: list[Constant] | Constant | None = None
+    small: list[Constant] | Constant | None = None
+    min: Number | None = None
+    max: Number | None = None
+    choices: list[Constant] = []
+    integer: bool = True
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if not self.choices and (self.min is None or self.max is None):
+            raise ValueError("a parameter needs `min` and `max`, or `choices`")
+        return self
+
+
+class Variant(Part):
+    label: str
+    flops: Expression | None = None
+    bytes: Expression | None = None
+    kernels: Expression | None = None
+    """The number of kernels it must run, so that a variant called fused is known to be."""
+    only_if: Expression | None = None
+    otherwise: str = "The lab leaves this point out on this device."
+
+
+class Experiment(Part):
+    id: Name
+    line: int
+    title: str
+    variants: dict[Name, Variant] = Field(min_length=1, max_length=8)
+    params: dict[Name, Param] = {}
+    sweep: Name | None = None
+    scale: Literal["log", "linear"] = "log"
+    devices: list[DeviceKind] = ["cpu", "cuda"]
+    needs_bytes: Expression | None = None
+    ceilings: list[str] = ["memory", "fp32"]
+
+    @field_validator("ceilings")
+    @classmethod
+    def _known_ceilings(cls, names: list[str]) -> list[str]:
+        if unknown := set(names) - set(CEILINGS):
+            raise ValueError(f"unknown ceiling {min(unknown)}; choose from {', '.join(CEILINGS)}")
+        return names
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.sweep and self.sweep not in self.params:
+            raise ValueError(f"`sweep` names {self.sweep}, which is not under `params`")
+        if clash := set(self.params) & {*self.variants, "device", "variant"}:
+            raise ValueError(f"the name {min(clash)} is taken: give the parameter another")
+        return self
+
+
+def known_chart(name: str) -> str:
+    if name not in METRICS:
+        raise ValueError(f"unknown chart {name}; choose from {', '.join(METRICS)}")
+    return name

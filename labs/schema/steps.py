@@ -1,0 +1,133 @@
+"""The steps that a learner works through."""
+
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from labs import expressions
+from labs.results import DeviceKind
+from labs.schema.experiment import known_chart
+from labs.schema.fields import Constant, Expression, Name, Number, Part, Share, StepId
+
+Chart = Annotated[str, AfterValidator(known_chart)]
+
+
+class Prose(Part):
+    kind: ClassVar[str] = "prose"
+    line: int
+    body: str
+
+
+class Step(Part):
+    kind: ClassVar[str]
+    id: StepId
+    line: int
+    title: str = ""
+    body: str = ""
+    of: Name | None = None
+    """The experiment that the step is about. The loader fills it in where the expressions name one."""
+
+    def texts(self) -> list[str]:
+        """Every piece of Markdown in the step."""
+        return [self.body]
+
+    def formulas(self) -> list[str]:
+        return []
+
+    def sources(self) -> list[str]:
+        """Every expression in the step, those inside its text included."""
+        placeholders = (expressions.PLACEHOLDER.finditer(text) for text in self.texts())
+        return self.formulas() + [match[1] for matches in placeholders for match in matches]
+
+
+class Choice(Part):
+    text: str
+    correct: Expression = "False"
+    say: str = ""
+
+
+class Mistake(Part):
+    answer: Expression
+    say: str
+
+
+class Asking(Step):
+    """A step that takes an answer."""
+
+    answer: Expression | None = None
+    unit: str = ""
+    choices: list[Choice] = Field([], max_length=12)
+
+    def texts(self) -> list[str]:
+        return [self.body, *(text for choice in self.choices for text in (choice.text, choice.say))]
+
+    def formulas(self) -> list[str]:
+        return [*filter(None, [self.answer]), *(choice.correct for choice in self.choices)]
+
+
+class Predict(Asking):
+    kind: ClassVar[str] = "predict"
+    within: Share = 0.25
+    curve: Annotated[str, Field(pattern=r"^\w+\.\w+$")] | None = None
+    chart: Chart = "time"
+    range: tuple[Number, Number] | None = None
+
+    def formulas(self) -> list[str]:
+        return super().formulas() + ([f"{self.chart}({self.curve}, first)"] if self.curve else [])
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if sum(map(bool, (self.answer, self.choices, self.curve))) != 1:
+            raise ValueError("a prediction needs exactly one of `answer`, `choices` and `curve`")
+        if self.curve and not (self.range and 0 < self.range[0] < self.range[1]):
+            raise ValueError("a curve needs `range: [low, high]`, both above zero")
+        return self
+
+
+class Question(Asking):
+    kind: ClassVar[str] = "question"
+    within: Share = 0.03
+    pool: list[dict[Name, Constant]] = Field([{}], min_length=1, max_length=100)
+    mistakes: list[Mistake] = []
+    solution: str = ""
+
+    def texts(self) -> list[str]:
+        return [*super().texts(), self.solution, *(mistake.say for mistake in self.mistakes)]
+
+    def formulas(self) -> list[str]:
+        return super().formulas() + [mistake.answer for mistake in self.mistakes]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if bool(self.answer) == bool(self.choices):
+            raise ValueError("a question needs either `answer` or `choices`")
+        if any(set(given) != set(self.pool[0]) for given in self.pool):
+            raise ValueError("every entry of `pool` must give the same names")
+        return self
+
+
+class Run(Step):
+    """Its id is the experiment's name."""
+
+    kind: ClassVar[str] = "run"
+    charts: list[Chart] = Field(["time", "flop_rate", "bandwidth"], min_length=1)
+
+
+class Claim(Step):
+    kind: ClassVar[str] = "claim"
+    check: Expression
+    devices: list[DeviceKind] = ["cpu", "cuda"]
+    otherwise: str = ""
+
+    def texts(self) -> list[str]:
+        return [self.body, self.otherwise]
+
+    def formulas(self) -> list[str]:
+        return [self.check]
+
+
+class Explain(Step):
+    kind: ClassVar[str] = "explain"
+
+
+STEP_KINDS: dict[str, type[Step]] = {step.kind: step for step in (Predict, Run, Claim, Explain, Question)}

@@ -1,0 +1,114 @@
+"""Binds expressions to measurements: `time(chain.fused, 32)`, `chain.n`, `ceiling("memory")`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from labs import expressions
+from labs.ceilings import datasheet
+from labs.expressions import ExpressionError, Unavailable
+from labs.metrics import METRICS, Metric
+from labs.quantities import show
+from labs.results import Device, Point, Result, Scalar
+from labs.schema import Lab
+
+FIRST, LAST = object(), object()
+DEVICE_FIELDS = ("name", "kind", "processors", "memory_bytes", "cache_bytes")
+
+
+@dataclass(frozen=True)
+class Series:
+    """The points of one variant, in the order of the sweep."""
+
+    name: str
+    sweep: str | None
+    points: list[Point]
+
+    def at(self, where: object = None) -> Point:
+        if where is None and self.sweep:
+            raise ExpressionError(f"say which point of {self.name}: `first`, `last` or a {self.sweep} value")
+        found = self.points
+        if self.sweep and where not in (FIRST, LAST):
+            found = [point for point in found if point.params[self.sweep] == where]
+        if not found:
+            place = f" at {self.sweep} = {where}" if isinstance(where, Scalar) else ""
+            raise Unavailable(f"the run has no point for {self.name}{place}")
+        return found[-1 if where is LAST else 0]
+
+
+def device_names(device: Device) -> dict[str, Any]:
+    return {f"device.{field}": getattr(device, field) for field in DEVICE_FIELDS}
+
+
+class Scope:
+    """What a step's expressions can see: some results, and the numbers drawn for a question."""
+
+    def __init__(
+        self, lab: Lab, results: Mapping[str, Result], given: Mapping[str, Scalar] | None = None
+    ) -> None:
+        self.results = results
+        self.names: dict[str, Any] = {"first": FIRST, "last": LAST}
+        for name, result in results.items():
+            experiment = lab.experiments[name]
+            self.names |= device_names(result.device)
+            self.names |= {f"{name}.{key}": value for key, value in result.params.items()}
+            for variant in experiment.variants:
+                points = [point for point in result.points if point.variant == variant]
+                self.names[f"{name}.{variant}"] = Series(f"{name}.{variant}", experiment.sweep, points)
+        self.names |= given or {}
+        self.functions: dict[str, Callable[..., Any]] = {
+            name: _reader(metric) for name, metric in METRICS.items()
+        }
+        self.functions |= {"knee": knee, "ceiling": self._ceiling, "peak": self._peak}
+
+    def value(self, source: str) -> Any:
+        return expressions.evaluate(source, self.names, self.functions)
+
+    def number(self, source: str) -> float:
+        value = self.value(source)
+        if not isinstance(value, int | float):
+            raise ExpressionError(f"`{source}` is not a number")
+        return value
+
+    def text(self, source: str, unit: str | None) -> str:
+        """The value of a `{{ placeholder }}`."""
+        value = self.value(source)
+        if isinstance(value, str):
+            return value
+        return show(self.number(source), unit or "")
+
+    def _device(self) -> Device:
+        for result in self.results.values():
+            return result.device
+        raise Unavailable("nothing has been measured yet")
+
+    def _ceiling(self, name: str) -> float:
+        device = self._device()
+        if name not in device.ceilings:
+            raise Unavailable(f"no {name} ceiling was measured on {device.name}")
+        return device.ceilings[name]
+
+    def _peak(self, name: str) -> float:
+        device = self._device()
+        if name not in (peaks := datasheet(device)):
+            raise Unavailable(f"there is no datasheet figure for {name} on {device.name}")
+        return peaks[name]
+
+
+def knee(series: object) -> float:
+    """How much of the swept work would fit in the first point's time, at the best rate that was seen."""
+    line = _series(series)
+    first, last = line.at(FIRST), line.at(LAST)
+    if line.sweep is None or first is last:
+        raise Unavailable(f"{line.name} needs at least two points to have a knee")
+    return first.device_s * max(float(point.params[line.sweep]) / point.device_s for point in line.points)
+
+
+def _reader(metric: Metric) -> Callable[..., float]:
+    return lambda series, where=None: metric.of(_series(series).at(where))
+
+
+def _series(value: object) -> Series:
+    if not isinstance(value, Series):
+        raise ExpressionError("expected a variant, written as `experiment.variant`")
+    return value

@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from tests.site import Site
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The whole product on the CPU, with real Redis and Celery. Each test signs in as someone new."""
+    with Site(tmp_path_factory.mktemp("site")) as running:
+        yield running

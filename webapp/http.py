@@ -1,0 +1,45 @@
+"""Small HTTP conventions that every app follows."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.http import require_POST
+
+from webapp.accounts.models import User
+
+# Nothing is loaded from another host. Plotly needs inline styles, and blobs to save a chart as an image.
+POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'"
+SIGNED_OUT = "You are signed out. Sign in from another tab and try again: what you typed is still here."
+
+
+def content_security_policy(
+    respond: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = respond(request)
+        response.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
+
+
+def learner(request: HttpRequest) -> User | None:
+    return request.user if isinstance(request.user, User) else None
+
+
+def refusal(message: object, status: int = 400) -> JsonResponse:
+    return JsonResponse({"error": str(message)}, status=status)
+
+
+def action(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """A POST from a page's script. The view gets the signed-in user after the request."""
+
+    @require_POST
+    @wraps(view)
+    def signed_in(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+        user = learner(request)
+        return view(request, user, **kwargs) if user else refusal(SIGNED_OUT, 401)
+
+    return signed_in

@@ -1,0 +1,82 @@
+"""Answering and running. Each raises a ValueError that says why not, and then stores nothing."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from labs import fit, marking, params, prose
+from labs.protocol import ExperimentJob
+from labs.schema import Predict, Question
+from webapp.accounts.models import User
+from webapp.lessons import steps
+from webapp.lessons.models import Answer
+from webapp.lessons.standing import Standing
+from webapp.library import shelf
+from webapp.runs import submitting
+from webapp.runs.models import Run, State
+
+MAX_ATTEMPTS = 50
+
+
+@transaction.atomic
+def answer(standing: Standing, step: Predict | Question, typed: list[str]) -> Answer:
+    assert standing.user
+    User.objects.select_for_update().get(pk=standing.user.pk)
+    earlier = standing.answers[step.id]
+    if any(attempt.correct is not False for attempt in earlier):
+        raise ValueError("This is already locked in. Reload the page to see it.")
+    if len(earlier) >= MAX_ATTEMPTS:
+        raise ValueError(f"You have used all {MAX_ATTEMPTS} attempts at this question.")
+    lab = standing.lab
+    value = marking.read(lab, step, typed)
+    attempt = Answer(
+        user=standing.user, slug=lab.slug, step=step.id, kind=step.kind, typed=typed, value=value
+    )
+    if isinstance(step, Question):
+        attempt.drawn = standing.drawn(step)
+        evidence = steps.usable_evidence(standing, step, attempt.drawn)
+        if step.of and evidence is None:
+            raise ValueError("This question uses your measurements. Run the experiment first.")
+        scope = standing.scope(step.of, evidence, attempt.drawn)
+        mark = marking.mark(step, value, scope)
+        attempt.correct, attempt.feedback = mark.correct, prose.render_inline(mark.feedback, scope.text)
+        attempt.run = evidence.run if evidence else None
+    attempt.lab_version = shelf.version_of(lab)
+    attempt.save()
+    return attempt
+
+
+def run(standing: Standing, name: str, given: Mapping[str, str], card: str | None) -> Run:
+    """Queue an experiment, or with `card`, take that recording as the learner's run."""
+    assert standing.user
+    lab, experiment = standing.lab, standing.lab.experiments[name]
+    if not standing.may_run(name):
+        raise ValueError("Lock in your predictions first.")
+    if card:
+        if card not in shelf.recorded(lab.slug)[name]:
+            raise ValueError("There is no such recording. Reload the page.")
+        started = submitting.adopt(
+            standing.user, shelf.version_of(lab), name, shelf.recorded(lab.slug)[name][card]
+        )
+        at_defaults = True
+    else:
+        worker = submitting.choose_worker(experiment.devices)
+        values = params.resolve(experiment, given, worker.device.kind if worker else "cpu")
+        if worker is None:
+            raise ValueError(f"{submitting.NO_WORKER} Meanwhile, you can go on with a recording.")
+        fit.require(experiment, values, worker.device)
+        job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params=values)
+        started = submitting.submit(standing.user, worker, job, shelf.version_of(lab), name, shareable=True)
+        at_defaults = values == params.resolve(experiment, {}, worker.device.kind)
+    if at_defaults:
+        _set_predictions_against(standing, name, started)
+    return started
+
+
+def _set_predictions_against(standing: Standing, name: str, started: Run) -> None:
+    """A prediction is about the default settings, and belongs to the first such run that finishes."""
+    for step in standing.lab.all(Predict, of=name):
+        for prediction in standing.answers[step.id]:
+            if prediction.run is None or prediction.run.state != State.DONE:
+                prediction.run = started
+                prediction.save(update_fields=["run"])

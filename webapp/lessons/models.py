@@ -1,0 +1,39 @@
+from django.db import models
+from django.utils import timezone
+
+from webapp.accounts.models import User
+from webapp.library.models import LabVersion
+from webapp.runs.models import Run
+
+
+class Answer(models.Model):
+    """One attempt at a question, or a prediction."""
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE)
+    lab_version = models.ForeignKey(LabVersion, on_delete=models.PROTECT)
+    slug = models.CharField(max_length=100)
+    step = models.CharField(max_length=100)
+    kind = models.CharField(max_length=16)
+    drawn = models.JSONField(default=dict, help_text="The numbers that this learner was given.")
+    typed = models.JSONField(help_text="Each field's text, exactly as it arrived.")
+    value = models.JSONField(help_text="What labs.marking.read made of it.")
+    run = models.ForeignKey(Run, null=True, on_delete=models.RESTRICT, help_text="What it is marked against.")
+    correct = models.BooleanField(
+        null=True, help_text="Empty for a prediction: the credit is for committing."
+    )
+    feedback = models.TextField(blank=True, help_text="Sanitised HTML.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["created_at"]
+        indexes = [models.Index(fields=["user", "slug"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["user", "slug", "step"],
+                condition=models.Q(kind="predict"),
+                name="predictions_are_final",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.slug}/{self.step} by {self.user}"

@@ -1,0 +1,97 @@
+"""Every way that measurements leave the site. Each asks `standing` first."""
+
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.http import (
+    Http404,
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBase,
+    JsonResponse,
+    StreamingHttpResponse,
+)
+from django.shortcuts import get_object_or_404, render
+
+from labs import protocol
+from webapp.http import learner, refusal
+from webapp.lessons import panel
+from webapp.lessons.standing import Standing, may_see_run
+from webapp.library import shelf
+from webapp.runs import live, presenting
+from webapp.runs.models import Run
+
+MAX_STREAMED_RUNS = 20
+
+
+def visible_run(request: HttpRequest, run_id: UUID) -> Run:
+    run = get_object_or_404(Run.objects.select_related("execution"), pk=run_id)
+    if not may_see_run(learner(request), run):
+        raise Http404
+    return run
+
+
+def visible_recording(request: HttpRequest, slug: str, name: str, card: str) -> shelf.Recorded:
+    standing = Standing(shelf.lab_or_404(slug), learner(request))
+    recorded = shelf.recorded(slug).get(name, {}).get(card)
+    if recorded is None:
+        raise Http404
+    if not standing.may_see_recordings(name):
+        raise PermissionDenied("Lock in your predictions first.")
+    return recorded
+
+
+@login_required
+def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = visible_run(request, run_id)
+    version = run.execution.lab_version
+    assert version
+    lab = shelf.as_it_was(version.slug, version.digest)
+    context = {
+        "run": run,
+        "lab": lab,
+        "title": lab.experiments[run.step].title,
+        "panel": panel.for_run(lab, run),
+    }
+    return render(request, "runs/run.html", context)
+
+
+def run_json(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = visible_run(request, run_id)
+    status = presenting.status(run, sharing=run.execution.runs.filter(cancelled_at=None).count())
+    return JsonResponse({"messages": [*map(presenting.message, run.events(*presenting.SHOWN)), status]})
+
+
+def run_csv(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run = visible_run(request, run_id)
+    name = f"{run.slug}-{run.step}-{run.pk.hex[:8]}"
+    return presenting.as_csv(presenting.result_of(run), presenting.label(run), name)
+
+
+def recording_json(request: HttpRequest, slug: str, name: str, card: str) -> HttpResponse:
+    events = protocol.replay(visible_recording(request, slug, name, card).result)
+    return JsonResponse({"messages": [presenting.message(event) for event in events]})
+
+
+def recording_csv(request: HttpRequest, slug: str, name: str, card: str) -> HttpResponse:
+    recorded = visible_recording(request, slug, name, card)
+    label = presenting.recorded_label(recorded.result.device.label, recorded.recorded_on)
+    return presenting.as_csv(recorded.result, label, f"{slug}-{name}-{card}")
+
+
+def stream(request: HttpRequest) -> HttpResponseBase:
+    try:
+        run_ids = {UUID(text) for text in request.GET.getlist("run")}
+        cursor = int(request.headers.get("Last-Event-ID") or 0)
+    except ValueError:
+        return refusal("Give runs by their ids, and Last-Event-ID as a number.")
+    if not 1 <= len(run_ids) <= MAX_STREAMED_RUNS:
+        return refusal(f"Name between 1 and {MAX_STREAMED_RUNS} runs.")
+    executions = {run_id: visible_run(request, run_id).execution_id for run_id in run_ids}
+    connection.close()  # Otherwise each open chart would hold one for as long as it stays open.
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingHttpResponse(
+        live.stream(executions, cursor), content_type="text/event-stream", headers=headers
+    )

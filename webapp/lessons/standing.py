@@ -1,0 +1,105 @@
+"""Where one person stands in one lab.
+
+This is the one place that decides what they have unlocked. Pages, streams and downloads all ask it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from labs import marking
+from labs.results import Result, Scalar
+from labs.schema import Lab, Predict, Question
+from labs.vocabulary import Scope
+from webapp.accounts.models import User
+from webapp.lessons.models import Answer
+from webapp.library import shelf
+from webapp.runs import presenting
+from webapp.runs.models import Run, State
+
+MISSES_BEFORE_SOLUTION = 3
+RECENT_RUNS = 12
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A finished result that the text can quote."""
+
+    label: str
+    result: Result
+    run: Run | None
+
+
+class Standing:
+    def __init__(self, lab: Lab, user: User | None) -> None:
+        self.lab, self.user = lab, user
+        self._evidence: dict[Run, Evidence | None] = {}
+        self._runs: dict[tuple[str, bool], list[Run]] = {}
+
+    @cached_property
+    def answers(self) -> dict[str, list[Answer]]:
+        found = defaultdict(list)
+        if self.user:
+            for answer in Answer.objects.filter(user=self.user, slug=self.lab.slug).select_related(
+                "run__execution"
+            ):
+                found[answer.step].append(answer)
+        return found
+
+    def runs(self, step: str, finished: bool = False) -> list[Run]:
+        """The most recent, newest first."""
+        if self.user and (step, finished) not in self._runs:
+            runs = Run.objects.filter(user=self.user, slug=self.lab.slug, step=step).select_related(
+                "execution"
+            )
+            if finished:
+                runs = runs.filter(cancelled_at=None, execution__state=State.DONE)
+            self._runs[step, finished] = list(runs[:RECENT_RUNS])
+        return self._runs.get((step, finished), [])
+
+    def owed_predictions(self, experiment: str) -> list[Predict]:
+        """A visitor can commit to nothing, and so owes nothing: they read the lab with its recordings."""
+        return [
+            step for step in self.lab.all(Predict, of=experiment) if self.user and not self.answers[step.id]
+        ]
+
+    def may_see_recordings(self, experiment: str) -> bool:
+        return not self.owed_predictions(experiment)
+
+    def may_run(self, experiment: str) -> bool:
+        return self.user is not None and not self.owed_predictions(experiment)
+
+    def may_see_solution(self, step: Question) -> bool:
+        attempts = self.answers[step.id]
+        return any(answer.correct for answer in attempts) or len(attempts) >= MISSES_BEFORE_SOLUTION
+
+    def evidence(self, experiment: str) -> Iterator[Evidence]:
+        """Finished runs, newest first, then the recordings. Nothing until the learner has finished a run."""
+        runs = self.runs(experiment, finished=True)
+        if self.user and not (runs and self.may_run(experiment)):
+            return
+        yield from filter(None, map(self.evidence_of, runs))
+        for recorded in shelf.recorded(self.lab.slug)[experiment].values():
+            label = presenting.recorded_label(recorded.result.device.label, recorded.recorded_on)
+            yield Evidence(label, recorded.result, None)
+
+    def evidence_of(self, run: Run) -> Evidence | None:
+        if run not in self._evidence:
+            result = presenting.result_of(run) if run.state == State.DONE else None
+            self._evidence[run] = Evidence(presenting.label(run), result, run) if result else None
+        return self._evidence[run]
+
+    def drawn(self, step: Question) -> dict[str, Scalar]:
+        earlier = [answer.drawn for answer in self.answers[step.id] if answer.drawn in step.pool]
+        return earlier[-1] if earlier else marking.draw(step, f"{self.user and self.user.pk}/{self.lab.slug}")
+
+    def scope(
+        self, experiment: str | None, evidence: Evidence | None, given: dict[str, Scalar] | None = None
+    ) -> Scope:
+        return Scope(self.lab, {experiment: evidence.result} if experiment and evidence else {}, given)
+
+
+def may_see_run(user: User | None, run: Run) -> bool:
+    """A run is its owner's. They could not have started it without making its predictions first."""
+    return user is not None and run.user_id == user.pk

@@ -1,0 +1,103 @@
+import re
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.utils.safestring import mark_safe
+from django.views.decorators.cache import never_cache
+
+from labs import quantities
+from labs.schema import Predict, Question
+from webapp.accounts.models import User
+from webapp.http import action, learner, refusal
+from webapp.lessons import actions, panel, progress, steps
+from webapp.lessons.standing import Standing
+from webapp.library import shelf
+from webapp.runs import submitting
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    course = progress.of(learner(request), list(shelf.course().values()))
+    unfinished = [entry for entry in course if entry.next_step]
+    context = {
+        "course": course,
+        "resume": next((entry for entry in unfinished if entry.done), unfinished[0] if unfinished else None),
+        "worker": submitting.choose_worker(),
+    }
+    return render(request, "lessons/home.html", context)
+
+
+@never_cache
+def lab_page(request: HttpRequest, slug: str) -> HttpResponse:
+    lab = shelf.lab_or_404(slug)
+    standing = Standing(lab, learner(request))
+    [tally] = progress.of(standing.user, [lab])
+    blocks = [steps.context(standing, block) for block in lab.blocks]
+    following = [other for other in shelf.course().values() if other.header.order > lab.header.order]
+    context = {
+        "slug": slug,
+        "header": lab.header,
+        "blocks": blocks,
+        "outline": _outline(blocks, tally),
+        "done": tally.done,
+        "total": len(tally.tasks),
+        "next_lab": following[0] if following else None,
+    }
+    return render(request, "lessons/lab.html", context)
+
+
+def _outline(blocks: list[steps.Context], tally: progress.Progress) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+    tasks = {step.id for step in tally.tasks}
+    for block in blocks:
+        if block["kind"] == "prose":
+            headings = re.findall(r'<h2 id="([^"]*)">(.*?)</h2>', block["body"])
+            entries += [
+                {"anchor": mark_safe(anchor), "title": mark_safe(title)} for anchor, title in headings
+            ]
+        elif block["id"] in tasks:
+            entry = {"anchor": f"step-{block['id']}", "title": block["title"], "kind": block["kind"]}
+            entries.append(entry | {"done": block["id"] in tally.finished})
+    return entries
+
+
+def read_quantity(request: HttpRequest) -> HttpResponse:
+    """How an answer would be read. Nothing is stored, and an unreadable one is no failure of the request."""
+    unit = request.GET.get("unit", "")[:40]
+    try:
+        return JsonResponse(
+            {"read_as": quantities.read_as(quantities.parse(request.GET.get("text", ""), unit), unit)}
+        )
+    except ValueError as error:
+        return JsonResponse({"unreadable": str(error)})
+
+
+@action
+def answer(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
+    lab = shelf.lab_or_404(slug)
+    step = next((step for step in lab.steps if step.id == step_id), None)
+    if not isinstance(step, Predict | Question):
+        raise Http404
+    typed = request.POST.getlist("answer")
+    try:
+        attempt = actions.answer(
+            Standing(lab, user), step, typed if getattr(step, "curve", None) else typed[:1]
+        )
+    except ValueError as error:
+        return refusal(error)
+    return JsonResponse({"correct": attempt.correct})
+
+
+@action
+def start_run(request: HttpRequest, user: User, slug: str, name: str) -> HttpResponse:
+    lab = shelf.lab_or_404(slug)
+    if name not in lab.experiments:
+        raise Http404
+    given = {
+        key.removeprefix("set-"): str(value) for key, value in request.POST.items() if key.startswith("set-")
+    }
+    try:
+        run = actions.run(Standing(lab, user), name, given, request.POST.get("card"))
+    except ValueError as error:
+        return refusal(error)
+    return JsonResponse(panel.source(run))

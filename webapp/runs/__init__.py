@@ -1,0 +1,1 @@
+"""Runs: queueing them, storing what workers report, and streaming it to browsers."""

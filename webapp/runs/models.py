@@ -1,0 +1,129 @@
+import uuid
+from datetime import timedelta
+
+from django.db import models
+from django.utils import timezone
+
+from labs import protocol
+from labs.results import Device
+from webapp.accounts.models import User
+from webapp.library.models import LabVersion
+
+SILENCE = timedelta(seconds=20)
+"""A worker or a job that has not been heard from for this long is taken to be gone."""
+
+
+class State(models.TextChoices):
+    WAITING = "waiting", "Waiting"
+    RELEASED = "released", "Starting"
+    RUNNING = "running", "Running"
+    DONE = "done", "Finished"
+    FAILED = "failed", "Failed"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+UNDER_WAY = [State.RELEASED, State.RUNNING]
+ACTIVE = [State.WAITING, *UNDER_WAY]
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=200, primary_key=True)
+    queue = models.CharField(max_length=200)
+    description = models.JSONField()
+    heard_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def alive(cls) -> "models.QuerySet[Worker]":
+        return cls.objects.filter(heard_at__gt=timezone.now() - SILENCE).order_by("queue")
+
+    @property
+    def device(self) -> Device:
+        return Device.model_validate(self.description)
+
+
+class Execution(models.Model):
+    """One job on one device. It owns the events, and several learners' runs may share it."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    lab_version = models.ForeignKey(LabVersion, null=True, on_delete=models.PROTECT)
+    job = models.JSONField(help_text="A labs.protocol job, less the files of lab_version.")
+    key = models.CharField(max_length=64, db_index=True, help_text="Equal for jobs that may be shared.")
+    queue = models.CharField(max_length=200)
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
+    attempt = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
+    device_label = models.CharField(max_length=300)
+    phase = models.CharField(max_length=200, blank=True)
+    message = models.TextField(blank=True)
+    recorded_on = models.DateField(null=True, help_text="Set if the events are a copy of a lab's recording.")
+    created_at = models.DateTimeField(default=timezone.now)
+    turn_at = models.DateTimeField(default=timezone.now, help_text="Its place in the queue.")
+    heard_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "queue", "turn_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.state})"
+
+    @property
+    def ticket(self) -> protocol.Ticket:
+        return protocol.Ticket(execution=str(self.id), attempt=self.attempt)
+
+
+class Event(models.Model):
+    execution = models.ForeignKey(Execution, on_delete=models.CASCADE, related_name="events")
+    attempt = models.PositiveIntegerField()
+    sequence = models.PositiveIntegerField()
+    kind = models.CharField(max_length=16)
+    data = models.JSONField(help_text="A labs.protocol event.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["execution", "attempt", "sequence"], name="repeats_are_harmless")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.attempt}.{self.sequence}"
+
+
+class Run(models.Model):
+    """One learner's request for an execution."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    user = models.ForeignKey(User, on_delete=models.CASCADE)
+    execution = models.ForeignKey(Execution, on_delete=models.PROTECT, related_name="runs")
+    slug = models.CharField(max_length=100, blank=True)
+    step = models.CharField(max_length=100, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    cancelled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [models.Index(fields=["user", "slug", "-created_at"])]
+
+    def __str__(self) -> str:
+        return f"{self.slug}/{self.step} by {self.user}"
+
+    @property
+    def state(self) -> State:
+        return State.CANCELLED if self.cancelled_at else State(self.execution.state)
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE
+
+    def events(self, *kinds: str) -> list[protocol.Event]:
+        """The latest attempt's events of these kinds, up to the moment of cancelling."""
+        rows = self.execution.events.filter(attempt=self.execution.attempt, kind__in=kinds)
+        if self.cancelled_at:
+            rows = rows.filter(created_at__lte=self.cancelled_at)
+        return [
+            protocol.EVENT.validate_python(data)
+            for data in rows.order_by("sequence").values_list("data", flat=True)
+        ]

@@ -1,0 +1,100 @@
+"""Turns events and results into what charts, tables and downloads need."""
+
+import csv
+import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import dateformat, timezone
+
+from labs import params, protocol
+from labs.ceilings import CEILINGS, datasheet
+from labs.metrics import METRICS
+from labs.quantities import show
+from labs.results import Device, Params, Point, Result
+from webapp.runs.models import Run
+
+Message = dict[str, Any]
+SHOWN = ("started", "point", "gap")
+"""The kinds of event that a browser is sent."""
+
+
+def result_of(run: Run) -> Result | None:
+    return protocol.collect(run.execution.job["params"], run.events("started", "point", "gap"))
+
+
+def recorded_label(device_label: str, day: datetime.date) -> str:
+    return f"Recorded on {device_label}, {dateformat.format(day, 'j M Y')}"
+
+
+def label(run: Run) -> str:
+    if day := run.execution.recorded_on:
+        return recorded_label(run.execution.device_label, day)
+    when = dateformat.format(timezone.localtime(run.created_at), "j M, H:i:s T")
+    return f"Live on {run.execution.device_label}, {when}"
+
+
+def settings_text(values: Params) -> str:
+    return "; ".join(f"{name} = {params.write(value)}" for name, value in values.items())
+
+
+def status(run: Run, position: int | None = None, sharing: int = 1) -> Message:
+    return {
+        "kind": "status",
+        "state": run.state.value,
+        "active": run.is_active,
+        "phase": run.execution.phase,
+        "message": "" if run.cancelled_at else run.execution.message,
+        "position": position,
+        "shared": sharing > 1 and not run.execution.recorded_on,
+    }
+
+
+def message(event: protocol.Event) -> Message:
+    if isinstance(event, protocol.Started):
+        return {"kind": event.kind, **_device(event.device)}
+    if isinstance(event, protocol.Measured):
+        return {"kind": event.kind, **_point(event.point)}
+    return event.model_dump(mode="json")
+
+
+def _device(device: Device) -> Message:
+    lines = [
+        {"name": name, "source": source, "value": value, "text": show(value, CEILINGS[name].unit)}
+        | CEILINGS[name]._asdict()
+        for source, values in (("measured", device.ceilings), ("datasheet", datasheet(device)))
+        for name, value in values.items()
+        if name in CEILINGS
+    ]
+    return {"torch": device.software.get("torch", ""), "cache_bytes": device.cache_bytes, "ceilings": lines}
+
+
+def _point(point: Point) -> Message:
+    figures = {}
+    for name, metric in METRICS.items():
+        low, high = sorted(
+            metric.compute(point, time_s) for time_s in (point.device_low_s, point.device_high_s)
+        )
+        value = metric.of(point)
+        figures[name] = {"value": value, "low": low, "high": high, "text": show(value, metric.unit)}
+    return point.model_dump(include={"variant", "params", "samples", "counted"}) | {"figures": figures}
+
+
+def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
+    if result is None:
+        return response
+    fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "flops", "bytes"]
+    writer = csv.writer(response)
+    writer.writerow(["variant", *result.params, *fields, "flops_per_s", "bytes_per_s", "source", "torch"])
+    for point in result.points:
+        row = [point.variant, *(point.params.get(key) for key in result.params)]
+        row += [*(getattr(point, field) for field in fields)]
+        row += [METRICS["flop_rate"].of(point), METRICS["bandwidth"].of(point)]
+        writer.writerow(map(_never_a_formula, [*row, source, result.device.software.get("torch")]))
+    return response
+
+
+def _never_a_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

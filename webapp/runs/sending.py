@@ -1,0 +1,43 @@
+"""Sends tasks by name. A message that cannot be sent is only logged: the sweep makes up for it."""
+
+import logging
+from functools import cache
+from typing import Any
+
+from celery import Celery
+from django.conf import settings
+
+from brrrlab import broker
+from labs import protocol
+from webapp.runs.models import Execution
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def app() -> Celery:
+    return broker.celery_app("brrrlab-site", settings.BROKER_URL)
+
+
+def ask_for_dispatch() -> None:
+    _send(protocol.DISPATCH_TASK, [], protocol.RESULTS_QUEUE)
+
+
+def release(execution: Execution) -> None:
+    files = {"files": execution.lab_version.files} if execution.lab_version else {}
+    _send(protocol.EXECUTE_TASK, [execution.ticket.model_dump(), execution.job | files], execution.queue)
+
+
+def tell_to_drop(worker: str, ticket: protocol.Ticket) -> None:
+    try:
+        with app().connection_for_write() as connection:
+            connection.SimpleQueue(protocol.control_queue(worker), no_ack=True).put(ticket.model_dump())
+    except Exception as error:
+        log.warning("Could not tell %s to stop: %s", worker, error)
+
+
+def _send(task: str, arguments: list[Any], queue: str) -> None:
+    try:
+        app().send_task(task, arguments, queue=queue, retry=False)
+    except Exception as error:
+        log.warning("Could not send %s to the broker: %s", task, error)

@@ -1,0 +1,42 @@
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, render
+
+from webapp.accounts.models import User
+from webapp.http import action, learner
+from webapp.library import shelf
+from webapp.runs import presenting, submitting
+from webapp.runs.models import Run, Worker
+
+
+def health(request: HttpRequest) -> HttpResponse:
+    """200 while the site can serve pages, with or without workers."""
+    try:
+        return JsonResponse({"status": "ok", "workers": Worker.alive().count()})
+    except DatabaseError:
+        return JsonResponse({"status": "the database cannot be read"}, status=503)
+
+
+@login_required
+def history(request: HttpRequest) -> HttpResponse:
+    runs = Run.objects.filter(user=learner(request)).select_related("execution")
+    page = Paginator(runs, 50).get_page(request.GET.get("page"))
+    rows = [
+        {
+            "run": run,
+            "lab": shelf.course().get(run.slug),
+            "settings": presenting.settings_text(run.execution.job.get("params", {})),
+        }
+        for run in page
+    ]
+    return render(request, "runs/history.html", {"page": page, "rows": rows})
+
+
+@action
+def cancel(request: HttpRequest, user: User, run_id: UUID) -> HttpResponse:
+    submitting.cancel(get_object_or_404(Run, pk=run_id, user=user))
+    return JsonResponse({})

@@ -1,0 +1,103 @@
+"""The site's settings, from the environment. docs/settings.md lists them."""
+
+import warnings
+from pathlib import Path
+
+import environ
+
+from webapp import data_folder
+
+env = environ.Env()
+PACKAGE = Path(__file__).parent
+
+DATA = data_folder.locate()
+SECRET_KEY = env.str("BRRRLAB_SECRET_KEY", "") or data_folder.secret_key(DATA)
+DEBUG = env.bool("BRRRLAB_DEBUG", False)
+ALLOWED_HOSTS = [name.strip() for name in env.list("BRRRLAB_ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
+TIME_ZONE = env.str("BRRRLAB_TIME_ZONE", "UTC")
+BROKER_URL = env.str("BRRRLAB_BROKER_URL", "") or env.str("REDIS_URL", "") or f"filesystem://{DATA}/broker"
+ACTIVE_RUNS_PER_LEARNER = env.int("BRRRLAB_ACTIVE_RUNS_PER_LEARNER", 3)
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA / "brrrlab.sqlite3"}}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # A deferred transaction that turns into a write fails at once under contention. An immediate one waits.
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "webapp.accounts",
+    "webapp.library",
+    "webapp.runs",
+    "webapp.lessons",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "webapp.http.content_security_policy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [PACKAGE.parent / "templates", PACKAGE / "templates"],  # A checkout, or a wheel.
+        "OPTIONS": {
+            "builtins": ["webapp.template_tags", "django.templatetags.static"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+            ],
+        },
+    }
+]
+USE_I18N = False
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "home"
+# Cookies ignore the port, so Django's default names would clash with other sites on localhost.
+SESSION_COOKIE_NAME = "brrrlab_session"
+CSRF_COOKIE_NAME = "brrrlab_csrf"
+
+STATIC_URL = "/static/"
+STATIC_ROOT = DATA / "static"
+STATICFILES_DIRS = [PACKAGE / "static"]
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "django.contrib.staticfiles.finders.AppDirectoriesFinder",
+    "webapp.plotly_js.PlotlyFinder",
+]
+STORAGES = {"staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"}}
+WHITENOISE_USE_FINDERS = DEBUG or not STATIC_ROOT.exists()
+WHITENOISE_MAX_AGE = 0
+WHITENOISE_IMMUTABLE_FILE_TEST = r"/plotly-[\d.]+\.min\.js$"
+warnings.filterwarnings("ignore", "No directory at|StreamingHttpResponse must consume synchronous")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

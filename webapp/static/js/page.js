@@ -1,0 +1,25 @@
+import { setUpAnswer } from "./answers.js";
+import { setUpCurve } from "./curve.js";
+import { Panel } from "./panel.js";
+import { remember } from "./refresh.js";
+
+const WIDGETS = [
+  ["form[data-answer]", setUpAnswer],
+  [".curve", setUpCurve],
+  [".panel", (element) => new Panel(element)],
+];
+const ready = new WeakSet();
+
+function setUpNewWidgets() {
+  for (const [selector, setUp] of WIDGETS) {
+    for (const element of document.querySelectorAll(selector)) {
+      if (ready.has(element)) continue;
+      ready.add(element);
+      setUp(element);
+    }
+  }
+}
+
+remember();
+setUpNewWidgets();
+document.addEventListener("refreshed", setUpNewWidgets);

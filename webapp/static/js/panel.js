@@ -1,0 +1,129 @@
+// One experiment's controls and charts.
+
+import { drawCharts } from "./charts.js";
+import { html } from "./dom.js";
+import { refresh } from "./refresh.js";
+import { post } from "./requests.js";
+import { Source } from "./source.js";
+import { watch } from "./stream.js";
+import { dataTable, fixedSettings, notes } from "./table.js";
+
+export class Panel {
+  #drawing = false;
+  #stale = false;
+
+  constructor(root) {
+    this.root = root;
+    this.find = (selector) => root.querySelector(selector);
+    this.config = JSON.parse(this.find("script").textContent);
+    this.form = this.find("form");
+    this.runs = this.config.runs.map((run) => new Source(run));
+    this.recordings = this.config.recordings.map((recording) => new Source(recording));
+    this.overlay = null;
+    // A learner who has not run yet starts with empty charts. A visitor starts with a recording.
+    this.shown = this.runs[0] ?? (this.form ? null : this.recordings[0]);
+
+    this.on("form", "submit", (event) => {
+      event.preventDefault();
+      return this.start(new FormData(this.form, event.submitter));
+    });
+    this.on("[data-adopt]", "click", () => this.start(new URLSearchParams({ card: this.shown.card })));
+    this.on("[data-cancel]", "click", () => post(this.followed.cancel));
+    this.on("[data-source]", "change", (event) => this.choose({ shown: this.byId(event.target.value) }));
+    this.on("[data-overlay]", "change", (event) => this.choose({ overlay: this.byId(event.target.value) }));
+    this.on("[data-log]", "change", () => this.render());
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.render());
+
+    for (const run of this.runs) this.follow(run);
+    this.attempt(() => this.choose({}));
+  }
+
+  // The run whose progress is on show: it stays so while the learner looks at a recording.
+  get followed() {
+    return this.shown?.active ? this.shown : (this.runs.find((run) => run.active) ?? this.shown);
+  }
+
+  on(selector, type, handler) {
+    this.find(selector)?.addEventListener(type, (event) => {
+      this.find(".error").textContent = "";
+      this.attempt(() => handler(event));
+    });
+  }
+
+  async attempt(action) {
+    try {
+      await action();
+    } catch (error) {
+      this.find(".error").textContent = error.message;
+    }
+  }
+
+  byId(id) {
+    return [...this.runs, ...this.recordings].find((source) => source.id === id);
+  }
+
+  async start(fields) {
+    const description = await post(this.form.action, fields);
+    let run = this.byId(description.id);
+    if (!run) {
+      run = new Source(description);
+      this.runs.unshift(run);
+      this.follow(run);
+    }
+    await this.choose({ shown: run });
+    if (!run.active) await refresh();
+  }
+
+  follow(run) {
+    if (!run.active) return;
+    watch(this.root.dataset.stream, run.id, (message) => {
+      run.take(message);
+      this.attempt(() => this.render());
+      if (message.kind === "status" && !message.active) this.attempt(refresh);
+    });
+  }
+
+  async choose(choice) {
+    Object.assign(this, choice);
+    if (this.overlay === this.shown) this.overlay = null;
+    const sources = [...this.runs, ...this.recordings];
+    this.fill("[data-source]", this.shown ? null : "Nothing yet", sources, this.shown);
+    this.fill("[data-overlay]", "Nothing", sources.filter((source) => source !== this.shown), this.overlay);
+    await Promise.all([this.shown?.load(), this.overlay?.load()]);
+    await this.render();
+  }
+
+  fill(selector, none, sources, selected) {
+    const label = (source) => [source.label, fixedSettings(this.config, source)].filter(Boolean).join(" · ");
+    const options = sources.map((source) => html("option", { value: source.id }, label(source)));
+    const select = this.find(selector);
+    select.replaceChildren(...(none ? [html("option", { value: "" }, none)] : []), ...options);
+    select.value = selected?.id ?? "";
+  }
+
+  async render() {
+    const { shown, overlay, config, followed } = this;
+    if (!shown) return;
+    this.find("[role=status]").textContent = followed.progress || (shown.recorded ? "This is a recording." : "");
+    this.find(".status").className = `status ${followed.active ? "active" : (followed.status?.state ?? "")}`;
+    this.find("[data-cancel]").hidden = !followed.active;
+    this.find("[data-adopt]").hidden = !(this.form && shown.card);
+    for (const stamp of this.root.querySelectorAll(".stamp")) stamp.textContent = shown.stamp;
+    this.find(".notes").replaceChildren(...notes(config, shown, overlay));
+    this.find("[data-table] .scroll").replaceChildren(dataTable(config, shown));
+    Object.assign(this.find("[data-csv]"), { href: shown.csv, hidden: false });
+
+    // Points can arrive faster than Plotly draws. Draw the newest state, and skip those between.
+    this.#stale = true;
+    if (this.#drawing) return;
+    this.#drawing = true;
+    try {
+      while (this.#stale) {
+        this.#stale = false;
+        await drawCharts(this.root, config, this.shown, this.overlay);
+      }
+    } finally {
+      this.#drawing = false;
+    }
+  }
+}

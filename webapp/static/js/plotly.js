@@ -1,0 +1,68 @@
+// Loads plotly.js when the first chart needs it, and holds the look that all charts share.
+
+import { colour, html } from "./dom.js";
+
+const SCALES = {
+  s: [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
+  other: [[1e15, "P"], [1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]],
+};
+let loading;
+
+export function loadPlotly() {
+  loading ??= new Promise((resolve, reject) => {
+    const script = html("script", { src: document.querySelector("meta[name=plotly]").content });
+    script.onload = () => resolve(window.Plotly);
+    script.onerror = () => {
+      loading = null;
+      reject(new Error("The chart library did not load. Reload the page; the data table has the figures."));
+    };
+    document.head.append(script);
+  });
+  return loading;
+}
+
+export async function plot(element, traces, layout) {
+  const Plotly = await loadPlotly();
+  element.querySelector(":scope > .quiet")?.remove();
+  const look = {
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+    font: { family: colour("sans"), size: 11, color: colour("quiet") },
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") } },
+    modebar: { bgcolor: "transparent", color: colour("mixed"), activecolor: colour("ink") },
+    margin: { l: 54, r: 8, t: 20, b: 42 },
+    showlegend: false,
+    // On a touch screen, a drag should scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+  };
+  const config = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] };
+  await Plotly.react(element, traces, { ...look, ...layout }, config);
+}
+
+export function axis(title, options = {}) {
+  const lines = { gridcolor: colour("tint"), linecolor: colour("line"), zeroline: false, automargin: true };
+  return { title: { text: plain(title), standoff: 6 }, exponentformat: "none", ...lines, ...options };
+}
+
+// The multiple of `unit` that suits values of about this size: [1e-6, "µs"].
+export function scaleFor(unit, size) {
+  if (unit === "FLOP/B") return [1, unit];
+  const ladder = SCALES[unit] ?? SCALES.other;
+  const [factor, name] = ladder.find(([factor]) => size >= factor) ?? ladder.at(-1);
+  return [factor, unit === "s" ? name : name + unit];
+}
+
+// Whole-number ticks for a logarithmic axis: 1, 2, 5 where there is room, else powers of ten.
+export function logTicks(low, high) {
+  const steps = high / low > 300 ? [1] : high / low > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  const tickvals = [];
+  for (let power = Math.floor(Math.log10(low)) - 1; power <= Math.log10(high) + 1; power++) {
+    tickvals.push(...steps.map((step) => Number((step * 10 ** power).toPrecision(2))));
+  }
+  return { type: "log", tickvals, ticktext: tickvals.map((value) => value.toLocaleString("en", { maximumSignificantDigits: 2 })) };
+}
+
+// Plotly reads tags in its labels.
+export function plain(text) {
+  return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+}

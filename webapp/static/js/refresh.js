@@ -1,0 +1,30 @@
+// The server decides what is unlocked. After any change we ask for the page again and swap in the parts
+// that differ, which leaves half-typed answers and live charts alone.
+
+import { request } from "./requests.js";
+
+const versions = new Map();
+let queue = Promise.resolve();
+
+// A part may name its own version. Otherwise its HTML, as the server sent it, is the version.
+const versionOf = (part) => part.dataset.refresh || part.outerHTML;
+
+export function remember() {
+  for (const part of document.querySelectorAll("[data-refresh]")) versions.set(part.id, versionOf(part));
+}
+
+export function refresh() {
+  queue = queue.catch(() => {}).then(swapChangedParts);
+  return queue;
+}
+
+async function swapChangedParts() {
+  if (!versions.size) return;
+  const page = new DOMParser().parseFromString(await (await request(location.pathname)).text(), "text/html");
+  for (const part of page.querySelectorAll("[data-refresh]")) {
+    if (versions.get(part.id) === versionOf(part)) continue;
+    versions.set(part.id, versionOf(part));
+    document.getElementById(part.id)?.replaceWith(part.cloneNode(true));
+  }
+  document.dispatchEvent(new Event("refreshed"));
+}

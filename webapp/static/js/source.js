@@ -1,0 +1,46 @@
+// A run or a recording, and what has arrived of it so far.
+
+import { getJson } from "./requests.js";
+
+export class Source {
+  points = [];
+  gaps = [];
+  device = null;
+  status = null;
+  offline = false;
+
+  constructor(description) {
+    Object.assign(this, description);
+    this.recorded ||= Boolean(this.card);
+  }
+
+  take(message) {
+    this.offline = message.kind === "offline";
+    if (message.kind === "started") Object.assign(this, { device: message, points: [], gaps: [] });
+    if (message.kind === "point") this.points.push(message);
+    if (message.kind === "gap") this.gaps.push(message.gap);
+    if (message.kind === "status") Object.assign(this, { status: message, active: message.active });
+  }
+
+  // An active run's messages come by the stream instead.
+  async load() {
+    if (this.active || this.device || this.status) return;
+    for (const message of (await getJson(this.json)).messages) this.take(message);
+  }
+
+  get stamp() {
+    const parts = [this.label, this.device && `torch ${this.device.torch}`];
+    return [...parts, this.status?.shared && "shared with an identical run"].filter(Boolean).join(" · ");
+  }
+
+  get progress() {
+    const status = this.status;
+    if (this.offline) return "The site is not answering. The run goes on, and this page will catch up when it can.";
+    if (!status) return this.active ? "Sending the run…" : "";
+    if (status.state === "waiting") return status.position > 1 ? `Waiting: number ${status.position} in the queue.` : "Waiting: next in the queue.";
+    if (status.active) return `${status.phase || "Starting"}…`;
+    if (status.state === "failed") return `The run failed. ${status.message}`;
+    if (status.state === "cancelled") return "Cancelled.";
+    return this.recorded ? "This is a recording: nothing was measured just now." : "Finished.";
+  }
+}

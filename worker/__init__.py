@@ -1,0 +1,1 @@
+"""Runs jobs on a device. Needs a broker URL and nothing else of the site."""

@@ -1,0 +1,1 @@
+"""Measures PyTorch code. Everything here runs inside a runner process."""

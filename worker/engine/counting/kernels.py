@@ -1,0 +1,121 @@
+"""Watches the launches that bypass PyTorch's dispatcher: generated kernels, Triton kernels, CUDA graphs."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch._inductor.codecache import PyCodeCache
+
+from worker.engine.counting import traffic
+from worker.engine.counting.operators import describe
+from worker.engine.counting.records import Op
+
+DEFINITION = re.compile(r"^(\w+) = async_compile\.(?:triton|cpp_pybinding)\(.*?'''(.*?)^'''", re.M | re.S)
+SIGNATURE = re.compile(r"(?:^def \w+|void\s+kernel)\((.*?)\)", re.M | re.S)
+
+
+@dataclass
+class Launch:
+    """One launch of a kernel that Inductor generated."""
+
+    op: Op
+    source: str
+    reads: list[tuple[int, int]]
+    writes: list[tuple[int, int]]
+    """Storage and bytes. Holding the tensors would keep every buffer alive until the count ends."""
+
+
+@dataclass
+class Watched:
+    launches: list[Launch] = field(default_factory=list)
+    replays: list[Op] = field(default_factory=list)
+
+
+@contextmanager
+def watch(ops: list[Op]) -> Iterator[Watched]:
+    """While open, appends an Op to `ops` for every such launch."""
+    watched = Watched()
+    with ExitStack() as patches:
+        for module in set(PyCodeCache.modules):
+            for name, source in _definitions(module.__file__):
+                spy = _Spy(getattr(module, name), name, source, ops, watched)
+                patches.enter_context(patch.object(module, name, spy))
+        if triton := sys.modules.get("triton.runtime.jit"):
+            launch = _watching_triton(triton.JITFunction.run, ops)
+            patches.enter_context(patch.object(triton.JITFunction, "run", launch))
+        replay = torch.cuda.CUDAGraph.replay
+
+        def watched_replay(graph: torch.cuda.CUDAGraph) -> None:
+            op = Op("CUDA graph", "other", on_gpu=True, uncounted="a replay hides the operators inside it")
+            ops.append(op)
+            watched.replays.append(op)
+            replay(graph)
+
+        patches.enter_context(patch.object(torch.cuda.CUDAGraph, "replay", watched_replay))
+        yield watched
+
+
+@cache
+def _definitions(file: str) -> list[tuple[str, str]]:
+    return DEFINITION.findall(Path(file).read_text())
+
+
+@dataclass
+class _Spy:
+    """Stands in for a generated kernel. C++ kernels are called, and Triton kernels are `run`."""
+
+    kernel: Any
+    name: str
+    source: str
+    ops: list[Op]
+    watched: Watched
+
+    def __call__(self, *args: Any) -> Any:
+        self._record(args)
+        return self.kernel(*args)
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        op = self._record(args)
+        result = self.kernel.run(*args, **kwargs)
+        for launcher in getattr(self.kernel, "launchers", [])[:1]:
+            op.registers, op.spills = launcher.n_regs, launcher.n_spills
+        return result
+
+    def _record(self, args: tuple[Any, ...]) -> Op:
+        # Inductor names each pointer for its role: in_ptr0, out_ptr0, in_out_ptr0.
+        signature = SIGNATURE.search(self.source)
+        roles = signature[1].split(",") if signature else []
+        pointers = [
+            (role, arg) for role, arg in zip(roles, args, strict=False) if isinstance(arg, torch.Tensor)
+        ]
+        reads = traffic.distinct(arg for role, arg in pointers if "in_" in role or "out_" not in role)
+        writes = traffic.distinct(arg for role, arg in pointers if "out_" in role)
+        op = describe(self.name, "fused", [arg for _, arg in pointers])
+        self.ops.append(op)
+        self.watched.launches.append(Launch(op, self.source, _by_storage(reads), _by_storage(writes)))
+        return op
+
+
+def _by_storage(touched: traffic.Touched) -> list[tuple[int, int]]:
+    return [(traffic.storage_of(tensor), size) for tensor, size in touched]
+
+
+def _watching_triton(run: Callable[..., Any], ops: list[Op]) -> Callable[..., Any]:
+    def watched_run(function: Any, *args: Any, **kwargs: Any) -> Any:
+        compiled = run(function, *args, **kwargs)
+        tensors = traffic.tensors_in((args, kwargs))
+        op = describe(function.fn.__name__, "other", tensors)
+        op.read_bytes = sum(size for _, size in traffic.distinct(tensors))
+        op.uncounted = "a Triton kernel's FLOPs are unknown; its bytes are those of its arguments"
+        op.registers, op.spills = getattr(compiled, "n_regs", None), getattr(compiled, "n_spills", None)
+        ops.append(op)
+        return compiled
+
+    return watched_run

@@ -1,0 +1,57 @@
+"""What the counter writes down."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Op:
+    """One call of an operator, or one launch of a generated kernel."""
+
+    name: str
+    family: str
+    """matmul, normalisation, pointwise, reduction, movement, transfer, fused or other."""
+    matmul_flops: float = 0
+    other_flops: float = 0
+    instructions: float = 0
+    """An estimate of the vector instructions behind `other_flops`: a cosine is one FLOP, but many steps."""
+    read_bytes: int = 0
+    write_bytes: int = 0
+    dtype: str = "float32"
+    on_gpu: bool = False
+    backward: bool = False
+    shapes: tuple[tuple[int, ...], ...] = ()
+    uncounted: str = ""
+    """Why the FLOPs are unknown, if they are."""
+    registers: int | None = None
+    spills: int | None = None
+
+    @property
+    def flops(self) -> float:
+        return self.matmul_flops + self.other_flops
+
+    @property
+    def bytes(self) -> int:
+        return self.read_bytes + self.write_bytes
+
+
+@dataclass
+class Count:
+    ops: list[Op] = field(default_factory=list)
+    code: dict[str, str] = field(default_factory=dict)
+    """The source of each generated kernel that ran."""
+
+    @property
+    def matmul_flops(self) -> int:
+        return round(sum(op.matmul_flops for op in self.ops))
+
+    @property
+    def flops(self) -> int:
+        return round(sum(op.flops for op in self.ops))
+
+    @property
+    def bytes(self) -> int:
+        return sum(op.bytes for op in self.ops)
+
+    @property
+    def uncounted(self) -> list[str]:
+        return list(dict.fromkeys(f"{op.name}: {op.uncounted}" for op in self.ops if op.uncounted))

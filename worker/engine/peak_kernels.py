@@ -1,0 +1,30 @@
+"""Triton kernels that do nothing but press on one limit of a GPU."""
+
+from typing import Any
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def multiply_add(
+    values: Any, scale: Any, shift: Any, loops: Any, BLOCK: tl.constexpr, STEPS: tl.constexpr
+) -> None:
+    """Multiply-adds on registers. A loop stays in the instruction cache; fully unrolled code is slower."""
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(values + offsets)
+    for _ in range(loops):
+        for _step in tl.static_range(STEPS):
+            x = x * scale + shift
+    tl.store(values + offsets, x)
+
+
+@triton.jit
+def reread(values: Any, totals: Any, blocks: Any, loops: Any, BLOCK: tl.constexpr) -> None:
+    """Reads a buffer many times over. `.cg` goes past each SM's own cache, to the L2 that they share."""
+    offsets = tl.arange(0, BLOCK)
+    total = tl.zeros([BLOCK], tl.float32)
+    for turn in range(loops):
+        block = (tl.program_id(0) + turn * 37) % blocks
+        total += tl.load(values + block * BLOCK + offsets, cache_modifier=".cg")
+    tl.store(totals + tl.program_id(0), tl.sum(total))

@@ -1,0 +1,129 @@
+"""How long a call takes.
+
+Two clocks answer two questions. Device time asks how long the hardware worked, starting from a cold
+cache: it is the honest denominator of FLOPS and bandwidth. Wall time asks how long a person waited,
+Python and launches included. A GPU returns from a call before it has done the work, so neither can be
+read off a stopwatch around the call.
+"""
+
+import gc
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from labs.results import Device, Timing
+from worker.engine.devices import synchronize
+
+Call = Callable[[], object]
+
+SAMPLE_S = {"cuda": 0.006, "cpu": 0.08}
+"""The least time spent sampling a point. An unsteady one gets up to PATIENCE times as much."""
+PATIENCE = 3
+STEADY = {"cuda": 0.002, "cpu": 0.01}
+"""Sampling stops when the median's standard error falls to this share of it."""
+SLOW_CALL_S = 0.02
+MAX_BATCH = 200
+FLUSH_BYTES = 256 * 2**20
+
+
+class Timer:
+    """Times calls on one device. Make one per job: it warms the clocks and holds the buffer for flushing."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        size = FLUSH_BYTES if device.kind == "cuda" else min(2 * device.cache_bytes, FLUSH_BYTES)
+        self._buffer = torch.ones(size // 4, device=device.kind)
+        # An idle GPU runs at a fraction of its clock, and takes some tens of milliseconds to wake.
+        deadline = time.perf_counter() + 0.05
+        while time.perf_counter() < deadline:
+            self._flush_s = self._wall_s(self._flush)
+
+    def measure(self, call: Call, sample_s: float | None = None) -> Timing:
+        """Time a call that has already been run once, so that compiling is not part of it."""
+        least_s = sample_s or SAMPLE_S[self.device.kind]
+        with _no_collection():
+            synchronize(self.device)
+            rough_s = self._wall_s(call)
+            fewest = 3 if rough_s > 5 * SLOW_CALL_S else 5
+            batch = min(MAX_BATCH, max(fewest, math.ceil(least_s / (rough_s + self._flush_s))))
+            sample = self._sample_gpu if self.device.kind == "cuda" else self._sample_cpu
+            start, samples = time.perf_counter(), sample(call, batch)
+            while (spent_s := time.perf_counter() - start) < least_s * PATIENCE:
+                if spent_s >= 0.8 * least_s and _relative_error(samples) < STEADY[self.device.kind]:
+                    break
+                samples += sample(call, max(1, batch // 2))
+            wall_s = self.wall(call)
+        low, *_, high = statistics.quantiles(samples, n=5, method="inclusive")
+        return Timing(
+            device_s=statistics.median(samples),
+            device_low_s=low,
+            device_high_s=high,
+            samples=len(samples),
+            wall_s=wall_s,
+        )
+
+    def wall(self, call: Call) -> float:
+        """The median time from calling to having the result."""
+        synchronize(self.device)
+        deadline = time.perf_counter() + SAMPLE_S[self.device.kind] / 2
+        samples = [self._wall_s(call)]
+        fewest = 1 if samples[0] > 25 * SLOW_CALL_S else 3 if samples[0] > SLOW_CALL_S / 10 else 7
+        while len(samples) < fewest or time.perf_counter() < deadline:
+            samples.append(self._wall_s(call))
+        return statistics.median(samples)
+
+    def _wall_s(self, call: Call) -> float:
+        start = time.perf_counter()
+        call()
+        synchronize(self.device)
+        return time.perf_counter() - start
+
+    def _flush(self) -> None:
+        """Push everything else out of the cache."""
+        if self.device.kind == "cuda":
+            # Writing leaves the cache full of lines that are still owed to memory. The kernel pays for
+            # those, and so makes up for the end of its own output, which is still in cache when it ends.
+            self._buffer.zero_()
+        else:
+            self._buffer.sum()
+
+    def _sample_gpu(self, call: Call, count: int) -> list[float]:
+        # Events are stamped by the GPU as it reaches them in its queue. The extra flushes give Python a
+        # head start, so that the GPU is not left waiting between the first stamp and the kernel.
+        events = [torch.cuda.Event(enable_timing=True) for _ in range(2 * count)]
+        pairs = list(zip(events[::2], events[1::2], strict=True))
+        for _ in range(4):
+            self._flush()
+        for start, end in pairs:
+            self._flush()
+            start.record()
+            call()
+            end.record()
+        torch.cuda.synchronize()
+        return [max(start.elapsed_time(end) / 1e3, 1e-9) for start, end in pairs]
+
+    def _sample_cpu(self, call: Call, count: int) -> list[float]:
+        samples = []
+        for _ in range(count):
+            self._flush()
+            samples.append(self._wall_s(call))
+        return samples
+
+
+def _relative_error(samples: list[float]) -> float:
+    """The standard error of the median, estimated from the quartiles so that outliers do not sway it."""
+    low, median, high = statistics.quantiles(samples, n=4)
+    return 0.93 * (high - low) / math.sqrt(len(samples)) / median
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
