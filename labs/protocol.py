@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from labs.results import Data, Device, Gap, Params, Point, Result
+from labs.data import Data
+from labs.report import Report, Verdict
+from labs.results import Device, Gap, Params, Point, Result
 
 EXECUTE_TASK = "brrrlab.execute"
 EVENT_TASK = "brrrlab.event"
@@ -79,13 +81,27 @@ class Missed(Data):
     gap: Gap
 
 
+class Judged(Data):
+    """A point's verdict. It is apart from the report, which is large, so that charts need not load that."""
+
+    kind: Literal["verdict"] = "verdict"
+    index: int
+    verdict: Verdict
+
+
+class Reported(Data):
+    kind: Literal["report"] = "report"
+    index: int
+    report: Report
+
+
 class Finished(Data):
     kind: Literal["finished"] = "finished"
     state: Literal["done", "failed", "cancelled"]
     message: str = ""
 
 
-Event = Annotated[Started | Phase | Measured | Missed | Finished, Field(discriminator="kind")]
+Event = Annotated[Started | Phase | Measured | Missed | Judged | Reported | Finished, Field(discriminator="kind")]
 JOB: TypeAdapter[Job] = TypeAdapter(Job)
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
@@ -98,7 +114,10 @@ def collect(params: Params, events: Iterable[Event]) -> Result | None:
         return None
     points = [event.point for event in events if isinstance(event, Measured)]
     gaps = [event.gap for event in events if isinstance(event, Missed)]
-    return Result(device=device, params=params, points=points, gaps=gaps)
+    verdicts = {event.index: event.verdict for event in events if isinstance(event, Judged)}
+    points = [point.model_copy(update={"verdict": verdicts.get(index)}) for index, point in enumerate(points)]
+    reports = {event.index: event.report for event in events if isinstance(event, Reported)}
+    return Result(device=device, params=params, points=points, gaps=gaps, reports=reports)
 
 
 def replay(result: Result) -> list[Event]:
@@ -107,4 +126,6 @@ def replay(result: Result) -> list[Event]:
         Started(device=result.device),
         *(Measured(point=point) for point in result.points),
         *(Missed(gap=gap) for gap in result.gaps),
+        *(Reported(index=index, report=report) for index, report in result.reports.items()),
+        *(Judged(index=index, verdict=p.verdict) for index, p in enumerate(result.points) if p.verdict),
     ]

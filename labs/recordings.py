@@ -1,6 +1,10 @@
-"""Results of real runs that ship with a lab, one file per card in its `recorded/` folder."""
+"""Results of real runs that ship with a lab, in its `recorded/` folder.
+
+Each card has CARD.json, with the points, and CARD.reports.gz, with their much larger reports.
+"""
 
 import datetime
+import gzip
 import json
 import re
 from pathlib import Path
@@ -9,10 +13,12 @@ from pydantic import ValidationError
 
 from labs import folders, params, python_source
 from labs.faults import Fault, LabError
-from labs.results import Data, Device, Result
+from labs.data import Data
+from labs.results import Device, Result
 from labs.schema import Lab
 
 FORMAT = 1
+MAX_REPORT_BYTES = 50 * 2**20
 
 
 class Recorded(Result):
@@ -54,8 +60,10 @@ def load(folder: Path) -> dict[str, Recording]:
             raw = json.loads(path.read_bytes())
             if raw["format"] != FORMAT:
                 raise ValueError(f"format {raw['format']} needs a newer Brrrlab")
+            for name, reports in _read_reports(path).items():
+                raw["experiments"][name]["reports"] = reports
             found[path.stem] = Recording.model_validate(raw)
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError, OSError, EOFError) as error:
             reason = "it is not a recording" if isinstance(error, ValidationError) else error
             message = f"cannot be read ({reason}): make it again with `brrrlab lab record`"
             raise LabError(Fault(f"recorded/{path.name}", getattr(error, "lineno", 1), message)) from None
@@ -73,6 +81,16 @@ def save(folder: Path, lab: Lab, results: dict[str, Result]) -> Path:
     )
     path = folder / "recorded" / f"{card_name(device)}.json"
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(".tmp")
-    draft.write_text(recording.model_dump_json() + "\n", encoding="utf-8")
-    return draft.replace(path)
+    data = recording.model_dump(mode="json")
+    reports = {name: result.pop("reports") for name, result in data["experiments"].items()}
+    path.with_suffix(".reports.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))
+    path.write_text(json.dumps(data, separators=(",", ":")) + "\n", encoding="utf-8")
+    return path
+
+
+def _read_reports(path: Path) -> dict[str, object]:
+    packed = path.with_suffix(".reports.gz")
+    if not packed.exists():
+        return {}
+    with gzip.open(packed) as file:
+        return dict(json.loads(file.read(MAX_REPORT_BYTES)))

@@ -2,17 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from labs.data import Amount, Data, Duration
+from labs.report import Report, Verdict
 
 DeviceKind = Literal["cpu", "cuda"]
 Scalar = int | float | str
 Params = dict[str, Scalar | list[Scalar]]
-Amount = Annotated[float, Field(ge=0, le=1e30)]
-Duration = Annotated[float, Field(ge=1e-12, le=1e6)]
-
-
-class Data(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Device(Data):
@@ -54,6 +51,7 @@ class Point(Timing):
     bytes: Amount
     counted: bool = False
     """Whether FLOPs or bytes came from the engine's counter, where the lab has no formula."""
+    verdict: Verdict | None = None
 
 
 class Gap(Data):
@@ -70,3 +68,5 @@ class Result(Data):
     params: Params
     points: list[Point]
     gaps: list[Gap] = []
+    reports: dict[int, Report] = {}
+    """By the index of the point."""

@@ -59,7 +59,7 @@ class Scope:
         self.functions: dict[str, Callable[..., Any]] = {
             name: _reader(metric) for name, metric in METRICS.items()
         }
-        self.functions |= {"knee": knee, "ceiling": self._ceiling, "peak": self._peak}
+        self.functions |= {"knee": knee, "verdict": verdict, "ceiling": self._ceiling, "peak": self._peak}
 
     def value(self, source: str) -> Any:
         return expressions.evaluate(source, self.names, self.functions)
@@ -102,6 +102,12 @@ def knee(series: object) -> float:
     if line.sweep is None or first is last:
         raise Unavailable(f"{line.name} needs at least two points to have a knee")
     return first.device_s * max(float(point.params[line.sweep]) / point.device_s for point in line.points)
+
+
+def verdict(series: object, where: object = None) -> str:
+    if found := _series(series).at(where).verdict:
+        return found
+    raise Unavailable("the run has no verdict for that point")
 
 
 def _reader(metric: Metric) -> Callable[..., float]:

@@ -48,6 +48,8 @@ class Experiment(Part):
     devices: list[DeviceKind] = ["cpu", "cuda"]
     needs_bytes: Expression | None = None
     ceilings: list[str] = ["memory", "fp32"]
+    gauges: Literal["last", "all"] = "last"
+    """Reading the GPU's gauges takes half a second, so by default only each variant's last point does."""
 
     @field_validator("ceilings")
     @classmethod

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from labs import expressions
+from labs.report import View
 from labs.results import DeviceKind
 from labs.schema.experiment import known_chart
 from labs.schema.fields import Constant, Expression, Name, Number, Part, Share, StepId
@@ -111,6 +112,8 @@ class Run(Step):
 
     kind: ClassVar[str] = "run"
     charts: list[Chart] = Field(["time", "flop_rate", "bandwidth"], min_length=1)
+    view: View | None = None
+    """An instrument to open as soon as there is a verdict."""
 
 
 class Claim(Step):

@@ -1,14 +1,12 @@
 """Triton kernels that do nothing but press on one limit of a GPU."""
 
-from typing import Any
-
 import triton
 import triton.language as tl
 
 
 @triton.jit
 def multiply_add(
-    values: Any, scale: Any, shift: Any, loops: Any, BLOCK: tl.constexpr, STEPS: tl.constexpr
+    values: tl.tensor, scale: tl.tensor, shift: tl.tensor, loops: tl.tensor, BLOCK: tl.constexpr, STEPS: tl.constexpr
 ) -> None:
     """Multiply-adds on registers. A loop stays in the instruction cache; fully unrolled code is slower."""
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
@@ -20,7 +18,7 @@ def multiply_add(
 
 
 @triton.jit
-def reread(values: Any, totals: Any, blocks: Any, loops: Any, BLOCK: tl.constexpr) -> None:
+def reread(values: tl.tensor, totals: tl.tensor, blocks: tl.tensor, loops: tl.tensor, BLOCK: tl.constexpr) -> None:
     """Reads a buffer many times over. `.cg` goes past each SM's own cache, to the L2 that they share."""
     offsets = tl.arange(0, BLOCK)
     total = tl.zeros([BLOCK], tl.float32)

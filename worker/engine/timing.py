@@ -12,6 +12,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 
@@ -28,6 +29,9 @@ STEADY = {"cuda": 0.002, "cpu": 0.01}
 SLOW_CALL_S = 0.02
 MAX_BATCH = 200
 FLUSH_BYTES = 256 * 2**20
+MAX_FLUSHES = 4
+EVENTS_S = 30e-6
+"""Roughly what Python spends on a sample's two events and its flush."""
 
 
 class Timer:
@@ -47,10 +51,15 @@ class Timer:
         least_s = sample_s or SAMPLE_S[self.device.kind]
         with _no_collection():
             synchronize(self.device)
-            rough_s = self._wall_s(call)
+            start = time.perf_counter()
+            call()
+            host_s = time.perf_counter() - start
+            synchronize(self.device)
+            rough_s = time.perf_counter() - start
+            flushes = self._flushes_to_cover(host_s)
             fewest = 3 if rough_s > 5 * SLOW_CALL_S else 5
-            batch = min(MAX_BATCH, max(fewest, math.ceil(least_s / (rough_s + self._flush_s))))
-            sample = self._sample_gpu if self.device.kind == "cuda" else self._sample_cpu
+            batch = min(MAX_BATCH, max(fewest, math.ceil(least_s / (rough_s + flushes * self._flush_s))))
+            sample = partial(self._sample_gpu, flushes) if self.device.kind == "cuda" else self._sample_cpu
             start, samples = time.perf_counter(), sample(call, batch)
             while (spent_s := time.perf_counter() - start) < least_s * PATIENCE:
                 if spent_s >= 0.8 * least_s and _relative_error(samples) < STEADY[self.device.kind]:
@@ -91,15 +100,25 @@ class Timer:
         else:
             self._buffer.sum()
 
-    def _sample_gpu(self, call: Call, count: int) -> list[float]:
-        # Events are stamped by the GPU as it reaches them in its queue. The extra flushes give Python a
-        # head start, so that the GPU is not left waiting between the first stamp and the kernel.
+    def _flushes_to_cover(self, host_s: float) -> int:
+        """How many flushes keep a GPU busy while Python queues one sample.
+
+        The GPU stamps each event as it reaches it in its queue. If it catches up with Python, it waits
+        between the first stamp and the kernel, and the wait is booked as the kernel's time. A compiled
+        function takes longer to launch than one flush takes on a fast card.
+        """
+        if self.device.kind == "cpu":
+            return 1
+        return min(MAX_FLUSHES, math.ceil(1.3 * (host_s + EVENTS_S) / self._flush_s))
+
+    def _sample_gpu(self, flushes: int, call: Call, count: int) -> list[float]:
         events = [torch.cuda.Event(enable_timing=True) for _ in range(2 * count)]
         pairs = list(zip(events[::2], events[1::2], strict=True))
-        for _ in range(4):
+        for _ in range(MAX_FLUSHES):  # A head start for Python.
             self._flush()
         for start, end in pairs:
-            self._flush()
+            for _ in range(flushes):
+                self._flush()
             start.record()
             call()
             end.record()

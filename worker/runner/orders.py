@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from labs.protocol import Job
-from labs.results import Data, Device
+from labs.data import Data
+from labs.results import Device
 
 
 class Limits(Data):

@@ -4,7 +4,7 @@ A multiply-add is two FLOPs. Bytes are a model: each operator reads its inputs o
 outputs once. Whatever has no formula is listed as uncounted, never taken for zero.
 """
 
-from worker.engine.counting.counter import count
+from worker.engine.counting.counter import count, kernels_launched
 from worker.engine.counting.records import Count, Op
 
-__all__ = ["Count", "Op", "count"]
+__all__ = ["Count", "Op", "count", "kernels_launched"]

@@ -16,18 +16,25 @@ from worker.engine.counting.records import Count
 MULTIPLIES = re.compile(r"_(tem|a?d*b?mm|baddbmm|mv|addmv|dot|matmul|linear|convolution)_|attention")
 
 
+def kernels_launched(call: Callable[[], object]) -> int:
+    with OperatorCounter() as counter, kernels.watch(counter.ops):
+        call()
+    return len(counter.ops)
+
+
 def count(call: Callable[[], object]) -> Count:
     """Count a call that has already been run once. Compiled functions stay compiled."""
     with OperatorCounter() as actual, kernels.watch(actual.ops) as watched:
-        call()
+        least_bytes = actual.least_bytes(call())
     result = Count(actual.ops, {launch.op.name: _readable(launch.source) for launch in watched.launches})
+    result.least_bytes = least_bytes
     if not (watched.launches or watched.replays):
         return result
 
     eager = OperatorCounter()
     try:
         with torch.compiler.set_stance("force_eager"), eager:
-            call()
+            result.least_bytes = eager.least_bytes(call())
     except Exception:
         eager = OperatorCounter()
         for launch in watched.launches:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -43,10 +44,9 @@ def watch(ops: list[Op]) -> Iterator[Watched]:
     """While open, appends an Op to `ops` for every such launch."""
     watched = Watched()
     with ExitStack() as patches:
-        for module in set(PyCodeCache.modules):
-            for name, source in _definitions(module.__file__):
-                spy = _Spy(getattr(module, name), name, source, ops, watched)
-                patches.enter_context(patch.object(module, name, spy))
+        for module, name, source in generated():
+            spy = _Spy(getattr(module, name), name, source, ops, watched)
+            patches.enter_context(patch.object(module, name, spy))
         if triton := sys.modules.get("triton.runtime.jit"):
             launch = _watching_triton(triton.JITFunction.run, ops)
             patches.enter_context(patch.object(triton.JITFunction, "run", launch))
@@ -60,6 +60,13 @@ def watch(ops: list[Op]) -> Iterator[Watched]:
 
         patches.enter_context(patch.object(torch.cuda.CUDAGraph, "replay", watched_replay))
         yield watched
+
+
+def generated() -> Iterator[tuple[ModuleType, str, str]]:
+    """Every kernel that Inductor has loaded: the module that calls it, its name there, and its source."""
+    for module in set(PyCodeCache.modules):
+        for name, source in _definitions(module.__file__):
+            yield module, name, source
 
 
 @cache

@@ -43,6 +43,8 @@ class OperatorCounter(TorchDispatchMode):
         self.read_bytes: Counter[int] = Counter()
         self.write_bytes: Counter[int] = Counter()
         """Traffic by storage, for telling how much of a table a generated kernel really touches."""
+        self.input_bytes: dict[int, int] = {}
+        """The size of each storage that was read before the call wrote to it."""
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -70,6 +72,14 @@ class OperatorCounter(TorchDispatchMode):
             self.ops.append(self._price(func, name, args, kwargs, out))
         return out
 
+    def least_bytes(self, result: object) -> int:
+        least = sum(
+            min(size, self.read_bytes[storage]) + min(size, self.write_bytes[storage])
+            for storage, size in self.input_bytes.items()
+        )
+        outputs = traffic.distinct(traffic.tensors_in(result))
+        return least + sum(size for out, size in outputs if traffic.storage_of(out) not in self.input_bytes)
+
     def _price(self, func: OpOverload, name: str, args: Any, kwargs: dict[str, Any], out: Any) -> Op:
         inputs = traffic.tensors_in((args, kwargs))
         tensors = inputs + traffic.tensors_in(out)
@@ -82,6 +92,9 @@ class OperatorCounter(TorchDispatchMode):
         try:
             reads, writes = traffic.traffic(name, func._schema, named, out)
             op.read_bytes, op.write_bytes = (sum(size for _, size in side) for side in (reads, writes))
+            for tensor, _ in reads:
+                if not self.write_bytes[storage := traffic.storage_of(tensor)]:
+                    self.input_bytes[storage] = traffic.storage_bytes(tensor)
             for totals, side in ((self.read_bytes, reads), (self.write_bytes, writes)):
                 for tensor, size in side:
                     totals[traffic.storage_of(tensor)] += size

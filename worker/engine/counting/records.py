@@ -39,6 +39,8 @@ class Count:
     ops: list[Op] = field(default_factory=list)
     code: dict[str, str] = field(default_factory=dict)
     """The source of each generated kernel that ran."""
+    least_bytes: int = 0
+    """The traffic that no fusion could remove: each input read once, and each result written once."""
 
     @property
     def matmul_flops(self) -> int:
@@ -55,3 +57,15 @@ class Count:
     @property
     def uncounted(self) -> list[str]:
         return list(dict.fromkeys(f"{op.name}: {op.uncounted}" for op in self.ops if op.uncounted))
+
+    def fill_from_formulas(self, flops: float | None, bytes_moved: float | None) -> None:
+        """Where a lab gives the totals, the operators without a formula account for the difference."""
+        unknown = [op for op in self.ops if op.uncounted]
+        extra_flops = max((flops or 0) - self.flops, 0)
+        extra_bytes = max((bytes_moved or 0) - self.bytes, 0)
+        for op in unknown:
+            op.other_flops += extra_flops / len(unknown)
+            op.instructions += extra_flops / len(unknown) / 2
+            op.read_bytes += round(extra_bytes / len(unknown))
+            if flops is not None:
+                op.uncounted = ""

@@ -50,6 +50,10 @@ def storage_of(tensor: torch.Tensor) -> int:
         return id(tensor)
 
 
+def storage_bytes(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().nbytes() if tensor.layout == torch.strided else footprint(tensor)
+
+
 def distinct(tensors: Iterable[torch.Tensor]) -> Touched:
     """`x * x` and `x @ x.T` read x once."""
     unique = {}

@@ -1,0 +1,99 @@
+"""Gives every piece of device work a regime, from its operator's floors and from how it was launched."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from labs.report import Regime
+from worker.engine.counting.records import Op
+from worker.engine.diagnosis.evidence import Evidence
+from worker.engine.trace import Span
+
+NEAR_A_CEILING = 0.35
+"""An operator that gets this share of a ceiling is up against it, however few blocks it has."""
+FEW_BLOCKS = 0.4
+"""Blocks per SM below which most of the GPU has nothing to do."""
+SMALL_COPY_BYTES = 64 * 1024
+"""Below this, a copy's time is all latency: a synchronisation, not a transfer."""
+MULTIPLIES = re.compile(r"gemm|gemv|nvjet|cutlass|xmma|flash|fmha|sdpa|conv(?!ert)|grad_?(?:engine|alg)|tem_", re.I)
+SHUFFLES = re.compile(r"sort|topk|unique|index|scatter|gather|embedding|sparse|copy|elementwise|reduce|gemv", re.I)
+
+
+@dataclass
+class Work:
+    """One call of an operator, and what ran for it: kernels on a GPU, its own span on a CPU."""
+
+    op: Op
+    spans: list[Span]
+    inferred: bool = False
+    """Whether the regime had to be inferred, because the FLOPs are unknown."""
+
+    @property
+    def time_s(self) -> float:
+        return sum(span.duration_s for span in self.spans)
+
+
+def classify(evidence: Evidence) -> list[Work]:
+    """Sets `regime` on each span of the work that it returns."""
+    if evidence.device.kind == "cpu":
+        works = [Work(span.op, [span]) for span in evidence.trace.host if span.op]
+        for work in works:
+            work.spans[0].regime = _on_cpu(evidence, work)
+        return works
+    by_owner: dict[Span, list[Span]] = defaultdict(list)
+    for span in evidence.trace.device:
+        by_owner[span.owner or span].append(span)
+    works = [Work(owner.op or _unseen(owner), spans) for owner, spans in by_owner.items()]
+    for work in works:
+        _on_gpu(evidence, work)
+    return works
+
+
+def _unseen(span: Span) -> Op:
+    reason = "it was launched outside PyTorch's operators" if span.category == "kernel" else ""
+    return Op(span.name, "other", on_gpu=True, uncounted=reason)
+
+
+def _on_cpu(evidence: Evidence, work: Work) -> Regime:
+    if work.op.family == "transfer":
+        return "communication"
+    # The profiler multiplies the cost of a tiny operator, so one is judged by its floor as well.
+    launch_s = evidence.device.ceilings["launch"]
+    if evidence.floor_s(work.op) < 2 * launch_s and work.time_s < 60 * launch_s:
+        return "overhead"
+    return _by_floors(evidence, work, work.op.name)
+
+
+def _on_gpu(evidence: Evidence, work: Work) -> None:
+    kernels = [span for span in work.spans if span.category == "kernel"]
+    near_a_ceiling = evidence.floor_s(work.op) > NEAR_A_CEILING * work.time_s
+    # A convolution also launches helpers that only rearrange memory. Its FLOPs belong to the others.
+    main = kernels
+    if work.op.matmul_flops and kernels:
+        main = [span for span in kernels if MULTIPLIES.search(span.name)] or kernels
+    for span in work.spans:
+        if span.category == "gpu_memcpy" and "DtoD" not in span.name:
+            large = span.details.get("bytes", 0) >= SMALL_COPY_BYTES
+            span.regime = "communication" if large else "overhead"
+        elif "nccl" in span.name.lower():
+            span.regime = "communication"
+        elif span.blocks and span.blocks < FEW_BLOCKS * evidence.device.processors and not near_a_ceiling:
+            span.regime = "underfilled"
+        else:
+            span.regime = _by_floors(evidence, work, span.name) if span in main else "bandwidth"
+
+
+def _by_floors(evidence: Evidence, work: Work, name: str) -> Regime:
+    compute_s, memory_s = evidence.compute_floor_s(work.op), evidence.memory_floor_s(work.op)
+    if not work.op.uncounted or max(compute_s, memory_s) > NEAR_A_CEILING * work.time_s:
+        return "compute" if compute_s > memory_s else "bandwidth"
+
+    work.inferred = True
+    readings = evidence.readings or {}
+    if "dram_activity" in readings and work.time_s > 0.5 * evidence.wall_s:
+        arithmetic = max(readings.get(f"{unit}_activity", 0) for unit in ("tensor", "fp32", "fp64"))
+        return "compute" if arithmetic > readings["dram_activity"] else "bandwidth"
+    if evidence.device.kind == "cuda" and SHUFFLES.search(name):
+        return "bandwidth"
+    # Its bytes are known and do not explain its time, which leaves its arithmetic.
+    return "compute" if work.op.bytes or MULTIPLIES.search(name) else "unexplained"

@@ -1,0 +1,94 @@
+"""Measures a list of cases: first every time, then every diagnosis.
+
+The order matters twice. Points reach the chart sooner, and no timing is taken after the profiler has run.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from labs.protocol import Event, Judged, Measured, Missed, Phase, Reported
+from labs.results import Device, Gap, Point, Scalar
+from worker.engine import counting, diagnosis, failures, instruments
+from worker.engine.failures import Refusal
+from worker.engine.timing import Call, Timer
+
+
+@dataclass
+class Case:
+    variant: str
+    params: dict[str, Scalar]
+    title: str
+    build: Callable[[], Call]
+    """Makes the inputs and runs the call once, so that it is compiled. Only one case's tensors live at a time."""
+    flops: float | None = None
+    bytes: float | None = None
+    kernels: int | None = None
+    gauges: bool = False
+    left_out: str = ""
+
+
+class Study:
+    def __init__(self, device: Device, own_files: Collection[str], counters: bool) -> None:
+        self.device, self.own_files, self.counters = device, own_files, counters
+        self.measured: list[tuple[Case, Point, dict[str, float] | None]] = []
+        self.graph_breaks: dict[str, list[str]] = defaultdict(list)
+
+    def run(self, cases: list[Case]) -> Iterator[Event]:
+        """A failure ends its variant's sweep. The points before it, and the other variants, stand."""
+        timer, failed = Timer(self.device), set()
+        for case in cases:
+            if case.left_out:
+                yield _gap(case, case.left_out, failed=False)
+            elif case.variant not in failed:
+                yield Phase(text=f"Preparing and timing {case.title}"[:200])
+                try:
+                    yield from self._measure(timer, case)
+                except Exception as error:
+                    failed.add(case.variant)
+                    yield _gap(case, failures.explain(error, self.own_files), failed=True)
+        del timer
+        for index, (case, point, readings) in enumerate(self.measured):
+            yield Phase(text=f"Diagnosing {case.title}"[:200])
+            try:
+                yield from self._diagnose(index, case, point, readings)
+            except Exception as error:
+                yield _gap(case, f"It has no verdict. {failures.explain(error, self.own_files)}", failed=False)
+
+    def _measure(self, timer: Timer, case: Case) -> Iterator[Event]:
+        call = case.build()
+        self.graph_breaks[case.variant] += instruments.take_graph_breaks(self.own_files)
+        timing = timer.measure(call)
+        if case.kernels is not None and (launched := counting.kernels_launched(call)) != case.kernels:
+            raise Refusal(
+                f"This should be {case.kernels} kernel(s) and ran as {launched}, so its time would mislead. "
+                "Check that compiling is not switched off on the worker (TORCHDYNAMO_DISABLE)."
+            )
+        counted = case.flops is None or case.bytes is None
+        count = counting.count(call) if counted else counting.Count()
+        point = Point(
+            **dict(timing),
+            variant=case.variant,
+            params=case.params,
+            flops=count.flops if case.flops is None else case.flops,
+            bytes=count.bytes if case.bytes is None else case.bytes,
+            counted=counted,
+        )
+        yield Measured(point=point)
+        self.measured.append((case, point, None))
+        if case.gauges:
+            self.measured[-1] = (case, point, instruments.read_gauges(call, self.device, self.counters))
+
+    def _diagnose(self, index: int, case: Case, point: Point, readings: dict[str, float] | None) -> Iterator[Event]:
+        call = case.build()
+        count = counting.count(call)
+        count.fill_from_formulas(case.flops, case.bytes)
+        evidence = instruments.gather(call, self.device, point.wall_s, count)
+        evidence.readings, evidence.graph_breaks = readings, list(dict.fromkeys(self.graph_breaks[case.variant]))
+        report = diagnosis.diagnose(evidence)
+        yield Reported(index=index, report=report)
+        yield Judged(index=index, verdict=report.verdict)
+
+
+def _gap(case: Case, reason: str, failed: bool) -> Missed:
+    return Missed(gap=Gap(variant=case.variant, params=case.params, reason=reason, failed=failed))
