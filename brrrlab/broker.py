@@ -51,9 +51,9 @@ def serve(app: Celery, queue: str, name: str) -> None:
 class FileChannel(filesystem.Channel):
     """kombu's own `_put` lets a reader take a half-written file, and shuffles within a millisecond."""
 
-    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override,unused-ignore]
         draft = Path(self.data_folder_out) / f"{time.time_ns()}_{uuid.uuid4()}"
-        draft.write_text(json.dumps(message))
+        draft.write_text(json.dumps(payload))
         draft.rename(f"{draft}.{queue}.msg")
 
 

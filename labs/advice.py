@@ -26,14 +26,20 @@ ADVICE: dict[Verdict, Advice] = {
         "Waiting for memory",
         "Most of the time goes to kernels that do little with each byte they move.",
         ["Move fewer bytes: store tensors in a narrower type."],
-        ["Saving arithmetic: it already hides inside the wait.", "A card with more FLOPS and the same memory."],
+        [
+            "Saving arithmetic: it already hides inside the wait.",
+            "A card with more FLOPS and the same memory.",
+        ],
         ["fusion", "memory", "intensity"],
     ),
     "overhead": Advice(
         "Waiting for overhead",
-        "Most of the time goes to Python and to starting operations, and little to the operations themselves.",
+        "Most of the time goes to Python and to starting operations, and little to the work itself.",
         ["Give each operation more to do: a larger batch, or one call in place of a loop."],
-        ["A faster device: this one is idle.", "Lower precision or faster kernels: they are not the wait."],
+        [
+            "More FLOPS or bandwidth: neither is being used.",
+            "Lower precision or faster kernels: they are not the wait.",
+        ],
         ["overhead"],
     ),
     "communication": Advice(
@@ -72,19 +78,45 @@ def advise(report: Report, on_gpu: bool) -> Advice:
     verdict, families = report.verdict, report.families_s
     matmuls = families.get("matmul", 0) > 0.5 * sum(families.values())
     full_precision = report.compute_ceiling in ("matmul_fp32", "tf32", "matmul_fp64")
-    fusable = sum(op.calls for op in report.operators if op.regime == "bandwidth" and op.family != "matmul") > 1
+    fusable = (
+        sum(op.calls for op in report.operators if op.regime == "bandwidth" and op.family != "matmul") > 1
+    )
     pageable = any("Pageable" in kernel.name for kernel in report.kernels)
     specific = [
-        (verdict == "compute" and on_gpu and matmuls and full_precision, "Run the matmuls in bf16, on tensor cores."),
-        (verdict == "compute" and matmuls, "Quantise the matmuls to 8 bits, where the device and the accuracy allow."),
+        (
+            verdict == "compute" and on_gpu and matmuls and full_precision,
+            "Run the matmuls in bf16, on tensor cores.",
+        ),
+        (
+            verdict == "compute" and matmuls,
+            "Quantise the matmuls to 8 bits, where the device and the accuracy allow.",
+        ),
         (verdict == "bandwidth" and fusable, "Fuse neighbouring operations, with torch.compile."),
-        (verdict == "bandwidth" and matmuls, "Use a larger batch, so that each weight read serves more rows."),
-        (verdict == "overhead" and report.synchronisations > 0, "Stop reading values back with .item() or .cpu()."),
+        (
+            verdict == "bandwidth" and matmuls,
+            "Use a larger batch, so that each weight read serves more rows.",
+        ),
+        (
+            verdict == "overhead" and report.synchronisations > 0,
+            "Stop reading values back with .item() or .cpu().",
+        ),
         (verdict == "overhead" and on_gpu and report.launches > 3, "Capture the launches in a CUDA graph."),
-        (verdict == "overhead" and report.launches > 3, "Fuse small operations into fewer, with torch.compile."),
-        (verdict == "communication" and pageable, "Pin the host's memory, so that the copy needs no staging."),
-        (bool(report.graph_breaks), "Remove the graph breaks, which stop the compiler from fusing across them."),
-        (any(kernel.spills for kernel in report.kernels), "Use a smaller block: a kernel is spilling registers."),
+        (
+            verdict == "overhead" and report.launches > 3,
+            "Fuse small operations into fewer, with torch.compile.",
+        ),
+        (
+            verdict == "communication" and pageable,
+            "Pin the host's memory, so that the copy needs no staging.",
+        ),
+        (
+            bool(report.graph_breaks),
+            "Remove the graph breaks, which stop the compiler from fusing across them.",
+        ),
+        (
+            any(kernel.spills for kernel in report.kernels),
+            "Use a smaller block: a kernel is spilling registers.",
+        ),
     ]
     general = ADVICE[verdict]
     return general._replace(cures=[cure for applies, cure in specific if applies] + general.cures)

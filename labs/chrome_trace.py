@@ -13,8 +13,12 @@ def export(timeline: Timeline) -> dict[str, Any]:
     for span in timeline.spans:
         place = {"pid": 1, "tid": span.lane, "ts": span.start_us}
         name = timeline.names[span.name]
-        events.append({"ph": "X", "name": name, "cat": span.regime or "host", "dur": span.duration_us, **place})
+        events.append(
+            {"ph": "X", "name": name, "cat": span.regime or "host", "dur": span.duration_us, **place}
+        )
         if span.link:
             phase = "f" if timeline.lanes[span.lane].startswith("GPU") else "s"
-            events.append({"ph": phase, "bp": "e", "id": span.link, "name": "launch", "cat": "launch", **place})
+            events.append(
+                {"ph": phase, "bp": "e", "id": span.link, "name": "launch", "cat": "launch", **place}
+            )
     return {"traceEvents": events, "displayTimeUnit": "ms"}

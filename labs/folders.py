@@ -9,7 +9,7 @@ from pathlib import Path
 from labs.faults import Fault, LabError
 
 CATALOG = Path(__file__).parent / "catalog"
-SUFFIXES = (".md", ".py", ".svg", ".cu")
+SUFFIXES = (".md", ".py", ".svg")
 MAX_FILES = 200
 MAX_BYTES = 1_000_000
 
@@ -65,3 +65,14 @@ def clean(text: str) -> str:
 
 def digest(value: Mapping[str, object]) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def decode_python(raw: bytes, name: str) -> str:
+    """Like `decode`, but bytes of another encoding are let through where they are only in comments."""
+    try:
+        return decode(raw, name)
+    except LabError:
+        text = clean(raw.decode("utf-8", errors="replace"))
+        if any("\ufffd" in line.partition("#")[0] for line in text.split("\n")):
+            raise
+        return text

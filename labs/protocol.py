@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from labs.data import Data
 from labs.report import Report, Verdict
 from labs.results import Device, Gap, Params, Point, Result
+from labs.workload import Mode
 
 EXECUTE_TASK = "brrrlab.execute"
 EVENT_TASK = "brrrlab.event"
@@ -36,6 +37,25 @@ class ExperimentJob(Data):
     params: Params
 
 
+class WorkloadJob(Data):
+    """Diagnose code that defines `inputs(device)` and `run(*inputs)`."""
+
+    kind: Literal["workload"] = "workload"
+    source: str
+    modes: list[Mode] = ["eager"]
+    sweep: str | None = None
+    """The parameter of `inputs` that takes each of `sizes`."""
+    sizes: list[int] = []
+
+
+class GradeJob(Data):
+    kind: Literal["grade"] = "grade"
+    slug: str
+    files: dict[str, str]
+    challenge: str
+    source: str
+
+
 class ProbeJob(Data):
     """Describe the device, and measure its ceilings unless they are on file."""
 
@@ -43,7 +63,7 @@ class ProbeJob(Data):
     recalibrate: bool = False
 
 
-Job = Annotated[ExperimentJob | ProbeJob, Field(discriminator="kind")]
+Job = Annotated[ExperimentJob | WorkloadJob | GradeJob | ProbeJob, Field(discriminator="kind")]
 
 
 class Ticket(Data):
@@ -54,9 +74,21 @@ class Ticket(Data):
     attempt: int
 
 
+class SandboxState(Data):
+    state: Literal["holds", "broken", "off"]
+    reason: str = ""
+
+    @property
+    def refusal(self) -> str:
+        if self.state != "broken":
+            return ""
+        return f"This worker runs built-in labs only, because it cannot confine submitted code: {self.reason}"
+
+
 class Heartbeat(Data):
     worker: str
     device: Device
+    sandbox: SandboxState
     working_on: Ticket | None = None
     leaving: bool = False
 
@@ -95,13 +127,33 @@ class Reported(Data):
     report: Report
 
 
+class Printed(Data):
+    kind: Literal["printed"] = "printed"
+    text: str
+
+
+Grade = Literal["passed", "too_slow", "wrong", "error", "limit", "unavailable"]
+
+
+class Graded(Data):
+    kind: Literal["graded"] = "graded"
+    status: Grade
+    message: str
+    time_s: float | None = None
+    solution_s: float | None = None
+
+
 class Finished(Data):
     kind: Literal["finished"] = "finished"
     state: Literal["done", "failed", "cancelled"]
-    message: str = ""
+    message: str = Field("", max_length=5000)
+    at_limit: bool = False
 
 
-Event = Annotated[Started | Phase | Measured | Missed | Judged | Reported | Finished, Field(discriminator="kind")]
+Event = Annotated[
+    Started | Phase | Measured | Missed | Judged | Reported | Printed | Graded | Finished,
+    Field(discriminator="kind"),
+]
 JOB: TypeAdapter[Job] = TypeAdapter(Job)
 EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 

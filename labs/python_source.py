@@ -13,7 +13,7 @@ FORBIDDEN_IMPORTS = {"worker", "webapp", "brrrlab"}
 def faults(lab: Lab) -> list[Fault]:
     found = []
     for name, source in lab.files.items():
-        if name.endswith(".py"):
+        if name.endswith(".py") and "/wrong/" not in name:
             found += _file_faults(name, source)
     if found or not lab.experiments:
         return found
@@ -38,9 +38,14 @@ def faults(lab: Lab) -> list[Fault]:
 
 def excerpt(lab: Lab, experiment: str) -> str:
     """The code that one experiment runs, as written."""
-    lines = lab.files[FILE].split("\n")
+    return excerpt_of(lab.files[FILE], [experiment])
+
+
+def excerpt_of(source: str, names: list[str]) -> str:
+    """The definitions of `names`, and all that they use."""
+    lines = source.split("\n")
     pieces = []
-    for node in _statements(lab.files[FILE], experiment):
+    for node in _statements(source, names):
         start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
         while start and lines[start - 1].startswith("#"):
             start -= 1
@@ -51,7 +56,11 @@ def excerpt(lab: Lab, experiment: str) -> str:
 
 def fingerprint(lab: Lab, experiment: str) -> list[object]:
     """The same code as plain data, without comments, docstrings or layout, alike on every Python."""
-    return [_plain(node) for node in _statements(lab.files[FILE], experiment)]
+    return [_plain(node) for node in _statements(lab.files[FILE], [experiment])]
+
+
+def top_level_names(source: str) -> set[str]:
+    return {name for node in _parse(source).body for name in _defines(node)}
 
 
 @lru_cache(maxsize=64)
@@ -75,10 +84,10 @@ def _file_faults(name: str, source: str) -> list[Fault]:
     return found
 
 
-def _statements(source: str, experiment: str) -> list[ast.stmt]:
-    """The top-level statements that the experiment reaches, and those that merely act on import."""
+def _statements(source: str, names: list[str]) -> list[ast.stmt]:
+    """The top-level statements that these names reach, and those that merely act on import."""
     body = [node for node in _parse(source).body if not _is_docstring(node)]
-    needed, kept = {experiment}, set[ast.stmt]()
+    needed, kept = set(names), set[ast.stmt]()
     while new := [node for node in body if node not in kept and (_defines(node) or needed) & needed]:
         kept.update(new)
         needed |= {name.id for node in new for name in ast.walk(node) if isinstance(name, ast.Name)}

@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from labs import folders, params, python_source
-from labs.faults import Fault, LabError
 from labs.data import Data
+from labs.faults import Fault, LabError
 from labs.results import Device, Result
 from labs.schema import Lab
 

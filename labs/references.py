@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from labs import expressions, params, python_source
+from labs import challenges, expressions, params, python_source
 from labs.document import FILE
 from labs.faults import Fault
-from labs.schema import Claim, Experiment, Explain, Lab, Predict, Question, Run, Step
+from labs.schema import Challenge, Claim, Experiment, Explain, Lab, Predict, Question, Run, Step
 from labs.vocabulary import DEVICE_FIELDS, Scope
 
 DEVICE_NAMES = {f"device.{field}" for field in DEVICE_FIELDS}
@@ -17,6 +17,8 @@ def names_in(step: Step) -> set[str]:
 
 def faults(lab: Lab) -> list[Fault]:
     found = python_source.faults(lab)
+    if not found:
+        found += [fault for step in lab.all(Challenge) for fault in challenges.faults(lab, step)]
     for experiment in lab.experiments.values():
         found += [Fault(FILE, experiment.line, problem) for problem in _experiment_problems(experiment)]
     ids: set[str] = set()
@@ -66,7 +68,7 @@ def _order_problems(lab: Lab, step: Step, experiment: Experiment) -> Iterator[st
         yield "a prediction must come before its run step"
     elif not isinstance(step, Predict) and step.line < runs[0].line:
         yield f"this needs the result of {experiment.id}, so it must come after that run step"
-    if isinstance(step, Predict | Run):
+    if isinstance(step, Predict | Run | Challenge):
         early = [step.body, *(choice.text for choice in getattr(step, "choices", []))]
         if any(expressions.PLACEHOLDER.search(text) for text in early):
             yield "this is shown before anything is measured, so its text cannot hold {{ figures }}"

@@ -52,6 +52,8 @@ class Point(Timing):
     counted: bool = False
     """Whether FLOPs or bytes came from the engine's counter, where the lab has no formula."""
     verdict: Verdict | None = None
+    drift: Amount | None = None
+    """How far the output moved from that of the code as written, as a share of its largest value."""
 
 
 class Gap(Data):

@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 
 from tests.site import Site
+from worker import settings as worker_settings
+from worker.supervisor import Supervisor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -11,4 +13,10 @@ settings.load_profile("seeded")
 def site(tmp_path_factory):
     """The whole product on the CPU, with real Redis and Celery. Each test signs in as someone new."""
     with Site(tmp_path_factory.mktemp("site")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def supervisor():
+    with Supervisor(worker_settings.load(device="cpu")) as running:
         yield running

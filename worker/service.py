@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from brrrlab import broker
 from labs import folders, protocol
-from labs.protocol import Event, ExperimentJob, Finished, Heartbeat, Ticket
+from labs.protocol import Event, ExperimentJob, Finished, GradeJob, Heartbeat, Ticket
 from worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,10 @@ class Service:
             self.execute(Ticket.model_validate(ticket), job)
 
     def serve(self) -> None:
+        if refusal := self.supervisor.sandbox.refusal:
+            log.warning(refusal)
+        if self.supervisor.sandbox.state == "off":
+            log.warning("BRRRLAB_UNCONFINED is set: submitted code can do all that this worker's user can.")
         # A thread of its own heartbeats and hears Cancel, because the main one is busy during a job.
         listener = threading.Thread(target=self._stay_in_touch, daemon=True)
 
@@ -62,14 +66,10 @@ class Service:
                 "The worker could not read this job. Install the same Brrrlab on the site and the worker."
             )
             return self._publish(ticket, 0, Finished(state="failed", message=message))
-        if isinstance(job, ExperimentJob) and not is_installed(job):
-            message = (
-                "This lab's code is not the code installed on the worker. Update the worker, and run again."
-            )
-            return self._publish(ticket, 0, Finished(state="failed", message=message))
+        trusted = isinstance(job, ExperimentJob | GradeJob) and is_installed(job)
         self.working_on = ticket
         try:
-            events = self.supervisor.run(job, lambda: ticket in self.dropped or shutting_down())
+            events = self.supervisor.run(job, lambda: ticket in self.dropped or shutting_down(), trusted)
             for sequence, event in enumerate(events):
                 if not shutting_down():  # The site will find the job lost, and give it to another worker.
                     self._publish(ticket, sequence, event)
@@ -85,6 +85,7 @@ class Service:
         beat = Heartbeat(
             worker=self.name,
             device=self.supervisor.device,
+            sandbox=self.supervisor.sandbox,
             working_on=self.working_on,
             leaving=self.leaving.is_set(),
         )
@@ -111,7 +112,7 @@ class Service:
                     self.dropped.append(Ticket.model_validate(inbox.get(timeout=wait_s).payload))
 
 
-def is_installed(job: ExperimentJob) -> bool:
+def is_installed(job: ExperimentJob | GradeJob) -> bool:
     """Whether the job's code is, to the letter, that of a lab on this worker. Its prose may differ."""
 
     def code(files: dict[str, str]) -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, Field, ValidationError
 
+from worker.runner.orders import Limits
+
 
 def host_memory_bytes() -> int:
     """The machine's memory, or the container's share of it."""
@@ -23,7 +25,35 @@ def _default_cache() -> Path:
 class Settings(BaseModel):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     cache: Path = Field(default_factory=_default_cache)
+    activity_counters: bool = True
+    unconfined: bool = False
     lab_time_limit_s: float = Field(600, gt=0)
+    code_time_limit_s: float = Field(60, gt=0)
+    code_memory_mib: int = Field(8192, gt=0)
+    code_processes: int = Field(32, gt=0)
+    code_disk_mib: int = Field(512, gt=0)
+    code_output_kib: int = Field(256, gt=0)
+
+    @property
+    def hidden(self) -> list[Path]:
+        """Folders that confined code must not read, even if they lie inside one that it may."""
+        data = os.environ.get("BRRRLAB_DATA")
+        return [self.cache, *([Path(data).expanduser()] if data else [])]
+
+    def limits(self, trusted: bool) -> Limits:
+        most_bytes = int(0.8 * host_memory_bytes())
+        if trusted:
+            wall_s, plenty = self.lab_time_limit_s, 2**40
+            return Limits(
+                wall_s=wall_s, memory_bytes=most_bytes, processes=256, disk_bytes=plenty, output_bytes=plenty
+            )
+        return Limits(
+            wall_s=self.code_time_limit_s,
+            memory_bytes=min(most_bytes, self.code_memory_mib * 2**20),
+            processes=self.code_processes,
+            disk_bytes=self.code_disk_mib * 2**20,
+            output_bytes=self.code_output_kib * 2**10,
+        )
 
 
 def load(**overrides: object) -> Settings:

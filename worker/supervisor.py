@@ -1,18 +1,26 @@
 """Runs jobs in runners, one at a time. It checks what they send, and alone decides how a job ended."""
 
+import contextlib
+import re
 from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
-from labs.protocol import EVENT, Event, Finished, Job, Missed, Phase, ProbeJob, Started
+from labs import challenges, folders, loader, protocol, workload
+from labs.protocol import Event, Finished, Graded, GradeJob, Job, Missed, Phase, Printed, Started, WorkloadJob
 from labs.results import Device
+from worker.grading.referee import JudgeFailed, Referee
+from worker.runner import orders
 from worker.runner.channel import Garbled
 from worker.runner.forks import Cancelled, Parent, Runner, Stopped
-from worker.runner.orders import Limits, Order
-from worker.settings import Settings, host_memory_bytes
+from worker.sandbox import self_test
+from worker.settings import Settings
 
 MAX_EVENTS = 2000
+RUNNERS_MAY_SEND = (Phase, protocol.Measured, Missed, protocol.Judged, protocol.Reported)
 
 
 class DeviceError(ValueError):
@@ -24,6 +32,7 @@ class Supervisor:
         self.settings = settings
         self._parent = Parent(settings)
         self._device: Device | None = None
+        self._cancelled: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> Self:
         return self
@@ -39,24 +48,50 @@ class Supervisor:
         """Describe the device, with its ceilings."""
         self._device = None
         try:
-            for event in self._events(ProbeJob(recalibrate=recalibrate), None, lambda: False):
-                if isinstance(event, Phase):
-                    on_phase(event.text)
-                elif isinstance(event, Started):
-                    self._device = event.device
+            with self._start(protocol.ProbeJob(recalibrate=recalibrate), trusted=True) as runner:
+                for event in _until_finished(runner):
+                    if isinstance(event, Phase):
+                        on_phase(event.text)
+                    elif isinstance(event, Started):
+                        self._device = event.device
         except Stopped as stopped:
             raise DeviceError(str(stopped)) from None
         assert self._device
         return self._device
 
-    def run(self, job: Job, cancelled: Callable[[], bool] = lambda: False) -> Iterator[Event]:
-        """The job's events: always Started first and Finished last, whatever the runner does."""
-        yield Started(device=self.device)
-        failure = ""
+    @cached_property
+    def sandbox(self) -> protocol.SandboxState:
+        """Whether submitted code can be confined here, found by trying."""
+        if self.settings.unconfined:
+            return protocol.SandboxState(state="off")
         try:
-            for event in self._events(job, self.device, cancelled):
-                if isinstance(event, Started):
-                    raise Garbled
+            with (
+                self_test.decoys() as decoys,
+                self._start(orders.SelfTestTask(decoys=decoys), trusted=False) as runner,
+            ):
+                list(_until_finished(runner))
+        except Stopped as stopped:
+            return protocol.SandboxState(state="broken", reason=str(stopped))
+        return protocol.SandboxState(state="holds")
+
+    def run(
+        self,
+        job: Job,
+        cancelled: Callable[[], bool] = lambda: False,
+        trusted: bool = True,
+        local: Path | None = None,
+    ) -> Iterator[Event]:
+        """The job's events: always Started first and Finished last, whatever the runner does.
+
+        `trusted` speaks of a lab's own code. Submitted code is confined either way, unless `local` names the
+        file that a workload should be run from, unconfined.
+        """
+        yield Started(device=self.device)
+        self._cancelled, failure = cancelled, ""
+        try:
+            for event in (
+                self._grade(job, trusted) if isinstance(job, GradeJob) else self._measure(job, trusted, local)
+            ):
                 if isinstance(event, Missed) and event.gap.failed:
                     failure = failure or event.gap.reason
                 yield event
@@ -64,27 +99,110 @@ class Supervisor:
             yield Finished(state="cancelled")
         except Stopped as stopped:
             cure = " Ask for less: a smaller size, or fewer points." if stopped.at_limit else ""
-            yield Finished(state="failed", message=f"{stopped}{cure}")
+            shown = str(stopped) + (cure if isinstance(job, protocol.ExperimentJob) else "")
+            yield Finished(state="failed", message=shown, at_limit=stopped.at_limit)
+        except JudgeFailed as error:
+            yield Finished(
+                state="failed", message=f"This could not be graded, through no fault of yours. {error}"
+            )
         except (Garbled, ValidationError):
-            yield Finished(state="failed", message="The runner sent something that is not a result.")
+            yield Finished(state="failed", message="The process sent something that is not a result.")
         else:
             yield Finished(state="failed" if failure else "done", message=failure)
+        finally:
+            self._cancelled = lambda: False
 
-    def _events(self, job: Job, device: Device | None, cancelled: Callable[[], bool]) -> Iterator[Event]:
-        limits = Limits(wall_s=self.settings.lab_time_limit_s, memory_bytes=int(0.8 * host_memory_bytes()))
-        order = Order(job=job, device=device, wanted_device=self.settings.device, cache=self.settings.cache)
-        with self._parent.fork(limits, cancelled) as runner:
-            runner.send(order.model_dump_json().encode())
-            yield from _until_finished(runner)
+    def _measure(
+        self, job: protocol.ExperimentJob | protocol.ProbeJob | WorkloadJob, trusted: bool, local: Path | None
+    ) -> Iterator[Event]:
+        task: orders.Task = job
+        if isinstance(job, WorkloadJob):
+            if error := workload.syntax_error(job.source):
+                raise Stopped(error)
+            task, trusted = (orders.LocalFileTask(path=local, job=job), True) if local else (job, False)
+        if not trusted:
+            yield from self._ready_sandbox(job.model_dump_json())
+        with self._start(task, trusted) as runner:
+            try:
+                for event in _until_finished(runner):
+                    if not isinstance(event, RUNNERS_MAY_SEND):
+                        raise Garbled
+                    yield event
+            except (Stopped, Garbled, ValidationError):
+                yield from _printed(runner, job)
+                raise
+            yield from _printed(runner, job)
+
+    def _grade(self, job: GradeJob, trusted: bool) -> Iterator[Event]:
+        lab = loader.parse(job.slug, job.files)
+        challenge = challenges.find(lab, job.challenge)
+        files = challenges.files(lab, challenge)
+        if reason := challenge.why_not_on(self.device) or self.sandbox.refusal:
+            yield Graded(status="unavailable", message=reason)
+            return
+        if error := workload.syntax_error(job.source):
+            yield Graded(status="error", message=error)
+            return
+        yield from self._ready_sandbox(job.source + ("" if trusted else files.solution))
+        with (
+            self._start(orders.PlayTask(task_source=files.task, source=files.solution), trusted) as judge,
+            self._start(
+                orders.PlayTask(task_source=files.public_task, source=job.source), False
+            ) as contestant,
+        ):
+            graded = yield from Referee(challenge, self.device, judge, contestant).conduct()
+            yield from _printed(contestant, job)
+        yield graded
+
+    def _ready_sandbox(self, code: str) -> Iterator[Event]:
+        if self.sandbox.refusal:
+            raise Stopped(self.sandbox.refusal)
+        marker = self._seed / "ready"
+        if re.search("compile|triton", code) and not marker.exists():
+            yield Phase(text="Setting up the compiler, which happens once")
+            # If this fails, say for want of a compiler, the job itself fails in the same way and says so.
+            with (
+                contextlib.suppress(Stopped),
+                self._start(orders.SeedTask(folder=self._seed), trusted=True) as runner,
+            ):
+                list(_until_finished(runner))
+                marker.touch()
+
+    @property
+    def _seed(self) -> Path:
+        return (
+            self.settings.cache / "seed" / folders.digest(self.device.software | {"": self.device.name})[:16]
+        )
+
+    def _start(self, task: orders.Task, trusted: bool) -> Runner:
+        settings, sandbox = self.settings, None
+        if not trusted:
+            sandbox = orders.Sandbox(confine=not settings.unconfined, seed=self._seed, hidden=settings.hidden)
+        setting = orders.Setting(
+            device=self._device,
+            wanted_device=settings.device,
+            cache=settings.cache,
+            counters=settings.activity_counters,
+            sandbox=sandbox,
+        )
+        runner = self._parent.fork(settings.limits(trusted), self._cancelled)
+        runner.send(setting.model_dump_json().encode())
+        runner.send(task.model_dump_json().encode())
+        return runner
 
 
 def _until_finished(runner: Runner) -> Iterator[Event]:
     for _ in range(MAX_EVENTS):
-        event = EVENT.validate_json(runner.receive())
+        event = protocol.EVENT.validate_json(runner.receive())
         if not isinstance(event, Finished):
             yield event
         elif event.state == "done":
             return
         else:
-            raise Stopped(event.message)
+            raise Stopped(event.message, event.at_limit)
     raise Garbled
+
+
+def _printed(runner: Runner, job: Job) -> Iterator[Printed]:
+    if isinstance(job, WorkloadJob | GradeJob) and (text := runner.printed()):
+        yield Printed(text=text)

@@ -2,7 +2,7 @@
 
 import typer
 
-from brrrlab.cli import lab, serve
+from brrrlab.cli import lab, measure, serve
 
 app = typer.Typer(
     help="Learn what deep-learning code waits for: predict, measure, explain the gap.",
@@ -12,4 +12,7 @@ app = typer.Typer(
 )
 app.command()(serve.up)
 app.command()(serve.worker)
+app.command()(measure.calibrate)
+app.command()(measure.diagnose)
+app.command()(measure.grade)
 app.add_typer(lab.app, name="lab")

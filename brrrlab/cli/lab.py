@@ -9,16 +9,16 @@ from typing import Annotated
 
 import typer
 
-from brrrlab.cli import terminal
+from brrrlab.cli import measure, terminal
 from brrrlab.cli.terminal import AsJson, DeviceName
+from labs import challenges, fit, folders, loader, params, protocol, recordings
 from labs import check as checks
-from labs import fit, folders, loader, params, protocol, recordings
 from labs.faults import Fault, LabError
 from labs.metrics import METRICS
 from labs.protocol import ExperimentJob, Finished
 from labs.quantities import show
 from labs.results import Result
-from labs.schema import Experiment, Lab
+from labs.schema import Challenge, Experiment, Lab
 from worker.supervisor import Supervisor
 
 app = typer.Typer(help="List, run, check and record labs.", no_args_is_help=True)
@@ -93,7 +93,7 @@ def check(
     device: DeviceName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check labs: their files, their questions, and their claims against a fresh run. Exits 1 on a fault."""
+    """Check labs: files, questions, challenges, and claims against a fresh run. Exits 1 on a fault."""
     faults: list[Fault] = []
     with terminal.plain_errors(), ExitStack() as stack:
         supervisor = None
@@ -103,9 +103,10 @@ def check(
                 found = list(checks.text_faults(lab))
                 if recorded:
                     found += checks.recording_faults(lab, recordings.load(folder))
-                elif lab.experiments and not found:
+                elif (lab.experiments or lab.all(Challenge)) and not found:
                     supervisor = supervisor or stack.enter_context(terminal.supervising(device))
                     found += _live_faults(supervisor, lab, {}, small)
+                    found += [] if small else _challenge_faults(supervisor, lab)
             except LabError as error:
                 found = list(error.faults)
             faults += (found := _located(folder, found))
@@ -190,6 +191,22 @@ def _live_faults(
             yield Fault("lab.md", experiment.line, f"{name} failed: {error}")
         elif not small:  # Claims are about the default sizes.
             yield from checks.result_faults(lab, name, results[name])
+
+
+def _challenge_faults(supervisor: Supervisor, lab: Lab) -> Iterator[Fault]:
+    """The solution must pass. The starter, and everything in wrong/, must not."""
+    for step in lab.all(Challenge):
+        if reason := step.why_not_on(supervisor.device) or supervisor.sandbox.refusal:
+            print(f"{lab.slug}: {step.id} is skipped. {reason}", file=sys.stderr)
+            continue
+        files, folder = challenges.files(lab, step), challenges.folder(step)
+        submissions = {f"{folder}/solution.py": files.solution, f"{folder}/starter.py": files.starter}
+        for path, source in (submissions | files.wrong).items():
+            graded, _ = measure.grade_source(supervisor, lab, step.id, source)
+            should_pass = path == f"{folder}/solution.py"
+            if graded.status == "unavailable" or (graded.status == "passed") != should_pass:
+                wanted = "pass" if should_pass else "fail"
+                yield Fault(path, 1, f"this should {wanted}, and is graded {graded.status}: {graded.message}")
 
 
 def _print_result(experiment: Experiment, result: Result) -> None:

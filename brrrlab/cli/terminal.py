@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,14 +35,16 @@ def supervising(device: str | None, recalibrate: bool = False) -> Iterator[Super
     with Supervisor(settings.load(device=device)) as supervisor:
         with Console(stderr=True).status("Loading PyTorch") as status:
             supervisor.probe(recalibrate, lambda text: status.update(Text(text)))
+        if supervisor.settings.unconfined:
+            print("Warning: BRRRLAB_UNCONFINED is set, so submitted code is not confined.", file=sys.stderr)
         yield supervisor
 
 
-def follow(supervisor: Supervisor, job: Job) -> list[Event]:
+def follow(supervisor: Supervisor, job: Job, local: Path | None = None) -> list[Event]:
     """Run a job to its end, showing its phase meanwhile."""
     events = []
     with Console(stderr=True).status("Starting") as status:
-        for event in supervisor.run(job):
+        for event in supervisor.run(job, local=local):
             events.append(event)
             if isinstance(event, Phase):
                 status.update(Text(event.text))

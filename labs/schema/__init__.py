@@ -2,11 +2,23 @@
 
 from labs.schema.experiment import Experiment, Param, Variant
 from labs.schema.lab import FORMAT, Header, Lab
-from labs.schema.steps import STEP_KINDS, Choice, Claim, Explain, Predict, Prose, Question, Run, Step
+from labs.schema.steps import (
+    STEP_KINDS,
+    Challenge,
+    Choice,
+    Claim,
+    Explain,
+    Predict,
+    Prose,
+    Question,
+    Run,
+    Step,
+)
 
 __all__ = [
     "FORMAT",
     "STEP_KINDS",
+    "Challenge",
     "Choice",
     "Claim",
     "Experiment",

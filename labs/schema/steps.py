@@ -1,12 +1,12 @@
 """The steps that a learner works through."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from labs import expressions
 from labs.report import View
-from labs.results import DeviceKind
+from labs.results import Device, DeviceKind
 from labs.schema.experiment import known_chart
 from labs.schema.fields import Constant, Expression, Name, Number, Part, Share, StepId
 
@@ -133,4 +133,36 @@ class Explain(Step):
     kind: ClassVar[str] = "explain"
 
 
-STEP_KINDS: dict[str, type[Step]] = {step.kind: step for step in (Predict, Run, Claim, Explain, Question)}
+class Challenge(Step):
+    """Its id is the name of its folder under `challenges/`."""
+
+    kind: ClassVar[str] = "challenge"
+    language: Literal["pytorch", "triton", "cuda"] = "pytorch"
+    devices: list[DeviceKind] = ["cpu", "cuda"]
+    within: float = Field(1.5, ge=1)
+    """The most time allowed, as a multiple of the solution's."""
+    tolerance: float = Field(2e-5, ge=0)
+    dtype: str = "float32"
+    calls: int = Field(1, ge=1, le=256)
+    max_kernels: int | None = None
+    max_synchronisations: int | None = None
+    max_graph_breaks: int | None = None
+    hints: list[str] = []
+
+    def texts(self) -> list[str]:
+        return [self.body, *self.hints]
+
+    def why_not_on(self, device: Device) -> str:
+        """Why this device cannot judge it, or nothing."""
+        if device.kind == "cpu" and (self.language != "pytorch" or "cpu" not in self.devices):
+            return f"This challenge needs a CUDA GPU, and the device here is {device.label}."
+        if device.kind not in self.devices:
+            return f"This challenge needs a CPU, and the device here is {device.label}."
+        if self.language == "triton" and "triton" not in device.software:
+            return "This challenge needs Triton, which is not installed on the worker."
+        return ""
+
+
+STEP_KINDS: dict[str, type[Step]] = {
+    step.kind: step for step in (Predict, Run, Claim, Explain, Question, Challenge)
+}

@@ -3,8 +3,17 @@ import sys
 
 import pytest
 
+from worker import settings
+from worker.supervisor import Supervisor
+
 
 @pytest.fixture(scope="session", autouse=True)
 def needs_a_gpu():
     if subprocess.run([sys.executable, "-c", "import torch; exit(not torch.cuda.is_available())"]).returncode:
         pytest.skip("there is no CUDA device here")
+
+
+@pytest.fixture(scope="session")
+def gpu(needs_a_gpu):
+    with Supervisor(settings.load(device="cuda")) as supervisor:
+        yield supervisor

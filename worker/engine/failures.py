@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Collection
 
 MAX_LENGTH = 1500
+OUT_OF_MEMORY = r"OutOfMemoryError|^MemoryError|can't allocate memory|CUDA error: out of memory"
 KNOWN = {
     r"InvalidCxxCompiler|No working C\+\+ compiler": (
         "torch.compile needs a C++ compiler on a CPU, and the worker has none. "
@@ -18,9 +19,7 @@ KNOWN = {
         "Compiling needs Python's headers, and the worker lacks them. "
         "Install them (on Debian and Ubuntu: apt install python3-dev)."
     ),
-    r"OutOfMemoryError|^MemoryError|can't allocate memory|CUDA error: out of memory": (
-        "The device ran out of memory. Choose a smaller size."
-    ),
+    OUT_OF_MEMORY: ("The device ran out of memory. Choose a smaller size."),
     r"device-side assert": (
         "A kernel hit an assertion on the GPU. The usual cause is an index out of range: check your indices."
     ),
@@ -34,14 +33,24 @@ class Refusal(Exception):
     """A failure whose message is already fit to show."""
 
 
+def is_limit(error: BaseException) -> bool:
+    return bool(re.search(OUT_OF_MEMORY, f"{type(error).__name__}: {error}"))
+
+
 def explain(error: BaseException, own_files: Collection[str] = ()) -> str:
-    """One message. It points at the innermost line in `own_files`, the code that the reader wrote."""
+    """The cause, then the lines that led to it in `own_files`: the code that the reader wrote."""
     if isinstance(error, Refusal):
         return str(error)
     text = f"{type(error).__name__}: {error}"
-    known = next((cure for pattern, cure in KNOWN.items() if re.search(pattern, text)), None)
-    if known:
-        return known
+    if isinstance(error, SystemExit):
+        text = (
+            "The code called sys.exit(), which ends it before anything is measured. Return a value instead."
+        )
+    cause = next((cure for pattern, cure in KNOWN.items() if re.search(pattern, text)), None)
+    cause = cause or text.partition("\nSet TORCH")[0].strip()[:MAX_LENGTH]
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
-    place = f"{frames[-1].filename.rpartition('/')[2]}, line {frames[-1].lineno}: " if frames else ""
-    return place + text.partition("\nSet TORCH")[0].strip()[:MAX_LENGTH]
+    steps = [f"  line {frame.lineno}, in {frame.name}: {(frame.line or '')[:200]}" for frame in frames[-6:]]
+    message = "\n".join([cause, *dict.fromkeys(steps)])
+    for path in own_files:
+        message = message.replace(path, path.rpartition("/")[2])
+    return message

@@ -19,7 +19,9 @@ def read_gauges(call: Call, device: Device, counters: bool) -> dict[str, float]:
     start, used_s = time.perf_counter(), time.process_time()
     while time.perf_counter() < start + 0.1:
         call()
-    return {"core_use": min(1, (time.process_time() - used_s) / (time.perf_counter() - start) / device.processors)}
+    return {
+        "core_use": min(1, (time.process_time() - used_s) / (time.perf_counter() - start) / device.processors)
+    }
 
 
 def gather(call: Call, device: Device, wall_s: float, count: Count) -> Evidence:

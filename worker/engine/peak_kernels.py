@@ -6,7 +6,12 @@ import triton.language as tl
 
 @triton.jit
 def multiply_add(
-    values: tl.tensor, scale: tl.tensor, shift: tl.tensor, loops: tl.tensor, BLOCK: tl.constexpr, STEPS: tl.constexpr
+    values: tl.tensor,
+    scale: tl.tensor,
+    shift: tl.tensor,
+    loops: tl.tensor,
+    BLOCK: tl.constexpr,
+    STEPS: tl.constexpr,
 ) -> None:
     """Multiply-adds on registers. A loop stays in the instruction cache; fully unrolled code is slower."""
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
@@ -18,7 +23,9 @@ def multiply_add(
 
 
 @triton.jit
-def reread(values: tl.tensor, totals: tl.tensor, blocks: tl.tensor, loops: tl.tensor, BLOCK: tl.constexpr) -> None:
+def reread(
+    values: tl.tensor, totals: tl.tensor, blocks: tl.tensor, loops: tl.tensor, BLOCK: tl.constexpr
+) -> None:
     """Reads a buffer many times over. `.cg` goes past each SM's own cache, to the L2 that they share."""
     offsets = tl.arange(0, BLOCK)
     total = tl.zeros([BLOCK], tl.float32)

@@ -20,12 +20,15 @@ class Case:
     params: dict[str, Scalar]
     title: str
     build: Callable[[], Call]
-    """Makes the inputs and runs the call once, so that it is compiled. Only one case's tensors live at a time."""
+    """Makes the inputs and runs the call once, to compile it. One case's tensors are alive at a time."""
     flops: float | None = None
     bytes: float | None = None
     kernels: int | None = None
     gauges: bool = False
     left_out: str = ""
+    optional: bool = False
+    """An attempt at a cure. That it does not apply is a finding, not a failure of the run."""
+    drift: Callable[[], float | None] = lambda: None
 
 
 class Study:
@@ -33,6 +36,7 @@ class Study:
         self.device, self.own_files, self.counters = device, own_files, counters
         self.measured: list[tuple[Case, Point, dict[str, float] | None]] = []
         self.graph_breaks: dict[str, list[str]] = defaultdict(list)
+        self._built: tuple[Case, Call] | None = None
 
     def run(self, cases: list[Case]) -> Iterator[Event]:
         """A failure ends its variant's sweep. The points before it, and the other variants, stand."""
@@ -40,23 +44,31 @@ class Study:
         for case in cases:
             if case.left_out:
                 yield _gap(case, case.left_out, failed=False)
-            elif case.variant not in failed:
+            elif case.variant not in failed and not (case.optional and not self.measured):
                 yield Phase(text=f"Preparing and timing {case.title}"[:200])
                 try:
                     yield from self._measure(timer, case)
                 except Exception as error:
                     failed.add(case.variant)
-                    yield _gap(case, failures.explain(error, self.own_files), failed=True)
+                    yield _gap(case, failures.explain(error, self.own_files), failed=not case.optional)
         del timer
         for index, (case, point, readings) in enumerate(self.measured):
             yield Phase(text=f"Diagnosing {case.title}"[:200])
             try:
                 yield from self._diagnose(index, case, point, readings)
             except Exception as error:
-                yield _gap(case, f"It has no verdict. {failures.explain(error, self.own_files)}", failed=False)
+                yield _gap(
+                    case, f"It has no verdict. {failures.explain(error, self.own_files)}", failed=False
+                )
+
+    def _call(self, case: Case) -> Call:
+        if self._built is None or self._built[0] is not case:
+            self._built = None
+            self._built = (case, case.build())
+        return self._built[1]
 
     def _measure(self, timer: Timer, case: Case) -> Iterator[Event]:
-        call = case.build()
+        call = self._call(case)
         self.graph_breaks[case.variant] += instruments.take_graph_breaks(self.own_files)
         timing = timer.measure(call)
         if case.kernels is not None and (launched := counting.kernels_launched(call)) != case.kernels:
@@ -73,18 +85,24 @@ class Study:
             flops=count.flops if case.flops is None else case.flops,
             bytes=count.bytes if case.bytes is None else case.bytes,
             counted=counted,
+            drift=case.drift(),
         )
         yield Measured(point=point)
         self.measured.append((case, point, None))
         if case.gauges:
             self.measured[-1] = (case, point, instruments.read_gauges(call, self.device, self.counters))
 
-    def _diagnose(self, index: int, case: Case, point: Point, readings: dict[str, float] | None) -> Iterator[Event]:
-        call = case.build()
+    def _diagnose(
+        self, index: int, case: Case, point: Point, readings: dict[str, float] | None
+    ) -> Iterator[Event]:
+        call = self._call(case)
         count = counting.count(call)
         count.fill_from_formulas(case.flops, case.bytes)
         evidence = instruments.gather(call, self.device, point.wall_s, count)
-        evidence.readings, evidence.graph_breaks = readings, list(dict.fromkeys(self.graph_breaks[case.variant]))
+        evidence.readings, evidence.graph_breaks = (
+            readings,
+            list(dict.fromkeys(self.graph_breaks[case.variant])),
+        )
         report = diagnosis.diagnose(evidence)
         yield Reported(index=index, report=report)
         yield Judged(index=index, verdict=report.verdict)

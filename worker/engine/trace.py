@@ -53,12 +53,19 @@ class Trace:
     device: list[Span]
     """Both in order of starting, with times from the start of the call."""
 
+    @property
+    def synchronisations(self) -> int:
+        """How often the host waited for the GPU, not counting our own wait at the end."""
+        return max(0, sum(span.name.endswith("Synchronize") for span in self.host) - 1)
+
 
 def read(events: list[dict[str, Any]], ops: list[Op]) -> Trace:
     complete = [event for event in events if event.get("ph") == "X"]
     window = next(e for e in complete if e["name"] == WINDOW and e["cat"] == "user_annotation")
     spans = [
-        Span(e["name"], e["cat"], e["tid"], (e["ts"] - window["ts"]) / 1e6, e["dur"] / 1e6, e.get("args") or {})
+        Span(
+            e["name"], e["cat"], e["tid"], (e["ts"] - window["ts"]) / 1e6, e["dur"] / 1e6, e.get("args") or {}
+        )
         for e in sorted(complete, key=lambda event: (event["ts"], -event["dur"]))
         if e is not window
     ]
@@ -100,9 +107,10 @@ def _match(host: list[Span], device: list[Span], ops: list[Op]) -> None:
         if name in counted and taken.isdisjoint(span.lineage):
             traced[name].append(span)
             taken.add(span)
-    for kernel in device:  # A Triton kernel launched by hand has no operator around it.
-        if kernel.name in counted and kernel.parent and taken.isdisjoint(kernel.lineage):
-            traced[kernel.name].append(kernel.parent)
+    for kernel in device:  # A handwritten kernel has no operator around it.
+        name = kernel.name.partition("(")[0]
+        if name in counted and kernel.parent and taken.isdisjoint(kernel.lineage):
+            traced[name].append(kernel.parent)
     for name, spans in traced.items():
         by_shapes = {op.shapes: op for op in counted[name]} if len(spans) != len(counted[name]) else {}
         for index, span in enumerate(spans):

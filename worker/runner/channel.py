@@ -10,8 +10,12 @@ class Garbled(Exception):
     """The other side sent something that the protocol does not allow."""
 
 
+def frame(payload: bytes) -> bytes:
+    return HEADER.pack(len(payload)) + payload
+
+
 def send(connection: socket.socket, payload: bytes) -> None:
-    connection.sendall(HEADER.pack(len(payload)) + payload)
+    connection.sendall(frame(payload))
 
 
 def receive(connection: socket.socket) -> bytes:

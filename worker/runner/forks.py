@@ -9,16 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
+from labs.quantities import show
 from worker.runner import channel
-from worker.runner.orders import Ending, Limits, Watch
+from worker.runner.orders import PAUSE, RESUME, Ending, Limits, Watch
 from worker.settings import Settings
 
 START_LIMIT_S = 300
-MAX_MESSAGE_BYTES = 8 * 2**20
+MAX_MESSAGE_BYTES = 64 * 2**20
+SHOWN_OUTPUT_BYTES = 16 * 2**10
 PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "CC", "CXX", "OMP_NUM_THREADS", "TORCHDYNAMO_DISABLE")
 PASSED_ON_PREFIXES = ("CUDA_", "NVIDIA_", "TRITON_")
 
@@ -26,9 +28,10 @@ PASSED_ON_PREFIXES = ("CUDA_", "NVIDIA_", "TRITON_")
 class Stopped(Exception):
     """A runner ended before its job did."""
 
-    def __init__(self, message: str, at_limit: bool = False) -> None:
+    def __init__(self, message: str, at_limit: bool = False, ours: bool = False) -> None:
         super().__init__(message)
         self.at_limit = at_limit
+        self.ours = ours  # The worker failed, not the code that it ran.
 
 
 class Cancelled(Exception):
@@ -77,7 +80,7 @@ class Parent:
             )
         if not (select.select([self._requests], [], [], START_LIMIT_S)[0] and self._requests.recv(16)):
             self.close()
-            raise Stopped("PyTorch did not load on the worker. The worker's log has the reason.")
+            raise Stopped("PyTorch did not load on the worker. The worker's log has the reason.", ours=True)
 
 
 def environment(settings: Settings) -> dict[str, str]:
@@ -119,8 +122,11 @@ class Runner:
         self._open = [messages, output]
         self._inbox = channel.Inbox(MAX_MESSAGE_BYTES)
         self._cancelled = cancelled
-        self._give_up_at = time.monotonic() + watch.limits.wall_s + 15
+        self._limits = watch.limits
+        self._outbox = bytearray()
         self._printed = bytearray()
+        self._printed_bytes = 0
+        messages.setblocking(False)
 
     def __enter__(self) -> Self:
         return self
@@ -135,25 +141,57 @@ class Runner:
             connection.close()
 
     def send(self, payload: bytes) -> None:
-        with contextlib.suppress(ConnectionError):  # `receive` says why the runner is gone.
-            channel.send(self._messages, payload)
+        """Queued, and written while we wait in `receive`: a runner that does not read cannot block us."""
+        self._outbox += channel.frame(payload)
+        self._write()
 
     def receive(self) -> bytes:
+        give_up_at = time.monotonic() + self._limits.wall_s + 15
         while (message := self._inbox.take()) is None:
             if self._cancelled():
                 raise Cancelled
-            if time.monotonic() > self._give_up_at:
-                raise Stopped("The runner stopped answering.")
-            ready = select.select([*self._open, self._status], [], [], 0.1)[0]
+            if self._printed_bytes > self._limits.output_bytes:
+                limit = show(self._limits.output_bytes, "KiB")
+                raise Stopped(f"It was stopped for printing more than {limit}.", at_limit=True)
+            if time.monotonic() > give_up_at:
+                raise Stopped("The runner stopped answering.", ours=True)
+            writing = [self._messages] if self._outbox else []
+            ready, writable, _ = select.select([*self._open, self._status], writing, [], 0.1)
+            if writable:
+                self._write()
             if ready == [self._status]:
                 raise self._why_stopped()
             for connection in set(ready) - {self._status}:
                 self._read(connection)
         return message
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Freezes the runner and its children, and its time limit with them."""
+        with contextlib.suppress(OSError):
+            self._status.send(PAUSE)
+        yield
+        with contextlib.suppress(OSError):
+            self._status.send(RESUME)
+
+    def printed(self) -> str:
+        for _ in range(8):
+            if self._output in self._open and select.select([self._output], [], [], 0)[0]:
+                self._read(self._output)
+        more = "\n[The rest is left out.]" if self._printed_bytes > len(self._printed) else ""
+        return self._printed.decode(errors="replace").replace("\0", "") + more
+
+    def _write(self) -> None:
+        try:
+            del self._outbox[: self._messages.send(self._outbox)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:  # `receive` says why the runner is gone.
+            self._outbox.clear()
+
     def _read(self, connection: socket.socket) -> None:
         try:
-            chunk = connection.recv(2**20)
+            chunk = connection.recv(2**18)
         except ConnectionError:
             chunk = b""
         if not chunk:
@@ -161,14 +199,22 @@ class Runner:
         elif connection is self._messages:
             self._inbox.feed(chunk)
         else:
-            self._printed = (self._printed + chunk)[-2000:]
+            self._printed += chunk[: SHOWN_OUTPUT_BYTES - len(self._printed)]
+            self._printed_bytes += len(chunk)
 
     def _why_stopped(self) -> Stopped:
-        ending = Ending.model_validate_json(self._status.recv(4096) or b"{}")
+        try:
+            ending = Ending.model_validate_json(self._status.recv(4096) or b"{}")
+        except ConnectionError:
+            ending = Ending()
+        if ending.exit_code == -signal.SIGXFSZ:
+            return Stopped(
+                f"It was stopped at the disk limit of {show(self._limits.disk_bytes, 'MiB')}.", True
+            )
         if ending.limit:
             return Stopped(ending.limit, at_limit=True)
-        how = f"exited with code {ending.exit_code}" if ending.exit_code is not None else "was lost"
-        if ending.exit_code and ending.exit_code < 0:
-            how = f"crashed ({signal.strsignal(-ending.exit_code)})"
-        last_words = self._printed.decode(errors="replace").strip().rpartition("\n")[2]
-        return Stopped(f"The process {how} before it finished. {last_words}".strip())
+        if ending.exit_code is None:
+            return Stopped("The process was lost before it finished.", ours=True)
+        if ending.exit_code < 0:
+            return Stopped(f"The process crashed ({signal.strsignal(-ending.exit_code)}) before it finished.")
+        return Stopped(f"The process exited with code {ending.exit_code} before it finished.")

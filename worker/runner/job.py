@@ -1,39 +1,84 @@
-"""The runner: takes one order, does it, and reports events."""
+"""The runner: confines itself if it must, takes one task, does it, and reports events."""
 
+import signal
 import socket
 from collections.abc import Callable
 from pathlib import Path
 
+import torch
+from pydantic import TypeAdapter
+
 from labs.params import ParamError
-from labs.protocol import Event, Finished, Phase, ProbeJob, Started
-from worker.engine import calibration, devices, failures
-from worker.engine.experiments import Sweep
+from labs.protocol import Event, ExperimentJob, Finished, Phase, ProbeJob, Started, WorkloadJob
+from labs.results import Device
+from worker import sandbox
+from worker.engine import calibration, devices, experiments, failures, sources, workloads
+from worker.engine.failures import Refusal
+from worker.grading import player
 from worker.runner import channel
-from worker.runner.orders import Order
+from worker.runner.orders import LocalFileTask, PlayTask, SeedTask, SelfTestTask, Setting, Task, Watch
+from worker.sandbox import caches, self_test
+
+TASK: TypeAdapter[Task] = TypeAdapter(Task)
 
 
-def serve(connection: socket.socket, scratch: Path) -> None:
+def serve(connection: socket.socket, watch: Watch) -> None:
     def emit(event: Event) -> None:
         channel.send(connection, event.model_dump_json().encode())
 
-    order = Order.model_validate_json(channel.receive(connection))
+    setting = Setting.model_validate_json(channel.receive(connection))
+    own_files = [str(watch.scratch / workloads.FILE)]
     try:
-        _work(order, scratch, emit)
-    except Exception as error:
-        message = str(error) if isinstance(error, ParamError) else failures.explain(error)
-        emit(Finished(state="failed", message=message))
+        _enter_sandbox(setting, watch)
+        task = TASK.validate_json(channel.receive(connection))
+        own_files += [str(task.path)] if isinstance(task, LocalFileTask) else []
+        device = setting.device or devices.describe(setting.wanted_device)
+        devices.prepare(device)
+        if isinstance(task, PlayTask):
+            player.serve(connection, task, device, watch.scratch)
+        else:
+            _work(task, setting, device, watch.scratch, emit)
+    except (ParamError, sandbox.NotConfined) as refusal:
+        emit(Finished(state="failed", message=str(refusal)))
+    except BaseException as error:
+        message = failures.explain(error, own_files)
+        emit(Finished(state="failed", message=message, at_limit=failures.is_limit(error)))
     else:
         emit(Finished(state="done"))
 
 
-def _work(order: Order, scratch: Path, emit: Callable[[Event], None]) -> None:
-    job, device = order.job, order.device or devices.describe(order.wanted_device)
-    devices.prepare(device)
-    if isinstance(job, ProbeJob):
-        device = calibration.calibrated(
-            device, order.cache, job.recalibrate, lambda text: emit(Phase(text=text))
-        )
-        emit(Started(device=device))
-    else:
-        for event in Sweep(job, device, scratch).run():
-            emit(event)
+def _enter_sandbox(setting: Setting, watch: Watch) -> None:
+    if setting.sandbox is None:
+        return
+    seed, private = setting.sandbox.seed, watch.scratch / ".cache"
+    if seed.is_dir():
+        caches.copy(seed, private)
+    caches.use(private)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python would turn a file at the limit into a vague error.
+    if setting.sandbox.confine:
+        sandbox.confine(watch.scratch, seed, setting.sandbox.hidden, watch.limits.disk_bytes)
+
+
+def _work(task: Task, setting: Setting, device: Device, scratch: Path, emit: Callable[[Event], None]) -> None:
+    match task:
+        case ProbeJob():
+            on_phase = lambda text: emit(Phase(text=text))  # noqa: E731
+            emit(Started(device=calibration.calibrated(device, setting.cache, task.recalibrate, on_phase)))
+        case SeedTask():
+            caches.use(task.folder)
+            torch.compile(lambda x: x + 1)(torch.ones(64, device=device.kind))
+        case SelfTestTask():
+            if leaks := self_test.leaks(task.decoys):
+                raise Refusal(f"confined code could still {', '.join(leaks)}")
+            torch.ones(64, device=device.kind).sum().item()
+        case ExperimentJob():
+            for event in experiments.run(task, device, scratch, setting.counters):
+                emit(event)
+        case WorkloadJob():
+            [path] = sources.write(scratch, {workloads.FILE: task.source})
+            for event in workloads.run(task, Path(path), device, setting.counters):
+                emit(event)
+        case LocalFileTask():
+            sources.enter_project(task.path, task.working_folder)
+            for event in workloads.run(task.job, task.path, device, setting.counters):
+                emit(event)

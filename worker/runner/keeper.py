@@ -6,17 +6,17 @@ import select
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import time
 import traceback
-
-import psutil
+from pathlib import Path
 
 from brrrlab import lifetime
-from labs.quantities import show
-from worker.runner.orders import Ending, Watch
+from worker.runner import usage
+from worker.runner.orders import PAUSE, RESUME, Ending, Watch
 
-LOOK_EVERY_S = 0.1
+LOOK_EVERY_S = 0.05
 
 
 def keep(watch: Watch, status_fd: int, channel_fd: int, output_fd: int) -> None:
@@ -24,6 +24,7 @@ def keep(watch: Watch, status_fd: int, channel_fd: int, output_fd: int) -> None:
     lifetime.adopt_orphans()
     runner = os.fork()
     if runner == 0:
+        os.close(status_fd)
         _become_runner(watch, channel_fd, output_fd)
     os.close(channel_fd)
     os.close(output_fd)
@@ -31,10 +32,9 @@ def keep(watch: Watch, status_fd: int, channel_fd: int, output_fd: int) -> None:
     try:
         ending = _watch(watch, runner, status)
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(runner, signal.SIGKILL)
+        _signal_group(runner, signal.SIGKILL)
         lifetime.kill_descendants()
-        shutil.rmtree(watch.scratch, ignore_errors=True)
+        _remove(watch.scratch)
     with contextlib.suppress(OSError):
         status.send(ending.model_dump_json().encode())
 
@@ -48,12 +48,9 @@ def _become_runner(watch: Watch, channel_fd: int, output_fd: int) -> None:
         lifetime.die_with_parent()
         os.dup2(output_fd, 1)
         os.dup2(output_fd, 2)
-        for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2, channel_fd}:  # noqa: PTH208
-            with contextlib.suppress(OSError):
-                if os.readlink(f"/proc/self/fd/{descriptor}").startswith(("socket:", "pipe:")):  # noqa: PTH115
-                    os.close(descriptor)
+        os.close(output_fd)
         os.chdir(watch.scratch)
-        job.serve(socket.socket(fileno=channel_fd), watch.scratch)
+        job.serve(socket.socket(fileno=channel_fd), watch)
         exit_code = 0
     except BaseException:
         traceback.print_exc()
@@ -64,22 +61,42 @@ def _become_runner(watch: Watch, channel_fd: int, output_fd: int) -> None:
 
 
 def _watch(watch: Watch, runner: int, status: socket.socket) -> Ending:
-    limits = watch.limits
-    deadline = time.monotonic() + limits.wall_s
-    while not select.select([status], [], [], LOOK_EVERY_S)[0]:
+    deadline = time.monotonic() + watch.limits.wall_s
+    while True:
+        if select.select([status], [], [], LOOK_EVERY_S)[0]:
+            if _order(status) != PAUSE:
+                return Ending()
+            _signal_group(runner, signal.SIGSTOP)
+            paused_at = time.monotonic()
+            if _order(status) != RESUME:
+                return Ending()
+            deadline += time.monotonic() - paused_at
+            _signal_group(runner, signal.SIGCONT)
+        if limit := usage.over_limit(watch):
+            return Ending(limit=limit)
         pid, wait_status = os.waitpid(runner, os.WNOHANG)
         if pid:
             return Ending(exit_code=os.waitstatus_to_exitcode(wait_status))
         if time.monotonic() > deadline:
-            return Ending(limit=f"It was stopped at the time limit of {limits.wall_s:g} s.")
-        if sum(map(_resident_bytes, psutil.Process().children(recursive=True))) > limits.memory_bytes:
-            return Ending(limit=f"It was stopped at the memory limit of {show(limits.memory_bytes, 'GiB')}.")
-    return Ending()
+            return Ending(limit=f"It was stopped at the time limit of {watch.limits.wall_s:g} s.")
 
 
-def _resident_bytes(process: psutil.Process) -> int:
-    """Resident memory is watched because a limit on address space breaks CUDA."""
+def _order(status: socket.socket) -> bytes:
     try:
-        return process.memory_info().rss
-    except psutil.Error:
-        return 0
+        return status.recv(1)
+    except ConnectionError:
+        return b""
+
+
+def _signal_group(runner: int, number: signal.Signals) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(runner, number)
+
+
+def _remove(scratch: Path) -> None:
+    """By now nothing is left alive to swap a folder for a link."""
+    try:
+        shutil.rmtree(scratch)
+    except (OSError, RecursionError):  # Folders without permissions, or nested too deeply for Python.
+        subprocess.run(["chmod", "-R", "u+rwx", "--", scratch], capture_output=True)
+        subprocess.run(["rm", "-rf", "--", scratch], capture_output=True)

@@ -1,10 +1,16 @@
 """What a supervisor tells a keeper and a runner, and what the keeper tells it back."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
-from labs.protocol import Job
+from pydantic import Field
+
 from labs.data import Data
+from labs.protocol import ExperimentJob, ProbeJob, WorkloadJob
 from labs.results import Device
+from worker.sandbox.self_test import Decoys
+
+PAUSE, RESUME = b"p", b"r"
 
 
 class Limits(Data):
@@ -12,6 +18,9 @@ class Limits(Data):
 
     wall_s: float
     memory_bytes: int
+    processes: int
+    disk_bytes: int
+    output_bytes: int
 
 
 class Watch(Data):
@@ -19,12 +28,55 @@ class Watch(Data):
     scratch: Path
 
 
-class Order(Data):
-    job: Job
+class Sandbox(Data):
+    confine: bool
+    """False where the host has chosen to run submitted code unconfined. It still gets private caches."""
+    seed: Path
+    hidden: list[Path]
+
+
+class Setting(Data):
+    """The runner's first message. It confines itself, if it must, before it reads the second: its task."""
+
     device: Device | None
     """None until a probe has described it."""
     wanted_device: str
     cache: Path
+    counters: bool
+    sandbox: Sandbox | None
+
+
+class SeedTask(Data):
+    kind: Literal["seed"] = "seed"
+    folder: Path
+
+
+class SelfTestTask(Data):
+    kind: Literal["self-test"] = "self-test"
+    decoys: Decoys
+
+
+class LocalFileTask(Data):
+    """A workload that runs from where it lies, so that it can import its neighbours. Never from the site."""
+
+    kind: Literal["local-file"] = "local-file"
+    path: Path
+    working_folder: Path = Field(default_factory=Path.cwd)
+    job: WorkloadJob
+
+
+class PlayTask(Data):
+    """Take part in grading: as the judge, with the whole of task.py, or as the contestant, with a part."""
+
+    kind: Literal["play"] = "play"
+    task_source: str
+    source: str
+
+
+Task = Annotated[
+    ExperimentJob | ProbeJob | WorkloadJob | SeedTask | SelfTestTask | LocalFileTask | PlayTask,
+    Field(discriminator="kind"),
+]
 
 
 class Ending(Data):

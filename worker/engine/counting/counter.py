@@ -23,7 +23,10 @@ def kernels_launched(call: Callable[[], object]) -> int:
 
 
 def count(call: Callable[[], object]) -> Count:
-    """Count a call that has already been run once. Compiled functions stay compiled."""
+    """Count a call that has already been run once. Compiled functions stay compiled.
+
+    A call that replays a CUDA graph may offer what it captured as its attribute `eagerly`.
+    """
     with OperatorCounter() as actual, kernels.watch(actual.ops) as watched:
         least_bytes = actual.least_bytes(call())
     result = Count(actual.ops, {launch.op.name: _readable(launch.source) for launch in watched.launches})
@@ -34,7 +37,7 @@ def count(call: Callable[[], object]) -> Count:
     eager = OperatorCounter()
     try:
         with torch.compiler.set_stance("force_eager"), eager:
-            result.least_bytes = eager.least_bytes(call())
+            result.least_bytes = eager.least_bytes(getattr(call, "eagerly", call)())
     except Exception:
         eager = OperatorCounter()
         for launch in watched.launches:

@@ -1,4 +1,4 @@
-"""Watches the launches that bypass PyTorch's dispatcher: generated kernels, Triton kernels, CUDA graphs."""
+"""Watches the launches that bypass PyTorch's dispatcher: generated and handwritten kernels, CUDA graphs."""
 
 import re
 import sys
@@ -14,6 +14,7 @@ from unittest.mock import patch
 import torch
 from torch._inductor.codecache import PyCodeCache
 
+from labs.cuda import Kernel
 from worker.engine.counting import traffic
 from worker.engine.counting.operators import describe
 from worker.engine.counting.records import Op
@@ -48,8 +49,9 @@ def watch(ops: list[Op]) -> Iterator[Watched]:
             spy = _Spy(getattr(module, name), name, source, ops, watched)
             patches.enter_context(patch.object(module, name, spy))
         if triton := sys.modules.get("triton.runtime.jit"):
-            launch = _watching_triton(triton.JITFunction.run, ops)
+            launch = _watching_handwritten(triton.JITFunction.run, ops)
             patches.enter_context(patch.object(triton.JITFunction, "run", launch))
+        patches.enter_context(patch.object(Kernel, "__call__", _watching_handwritten(Kernel.__call__, ops)))
         replay = torch.cuda.CUDAGraph.replay
 
         def watched_replay(graph: torch.cuda.CUDAGraph) -> None:
@@ -114,15 +116,16 @@ def _by_storage(touched: traffic.Touched) -> list[tuple[int, int]]:
     return [(traffic.storage_of(tensor), size) for tensor, size in touched]
 
 
-def _watching_triton(run: Callable[..., Any], ops: list[Op]) -> Callable[..., Any]:
-    def watched_run(function: Any, *args: Any, **kwargs: Any) -> Any:
-        compiled = run(function, *args, **kwargs)
+def _watching_handwritten(launch: Callable[..., Any], ops: list[Op]) -> Callable[..., Any]:
+    def watched_launch(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        compiled = launch(kernel, *args, **kwargs)
         tensors = traffic.tensors_in((args, kwargs))
-        op = describe(function.fn.__name__, "other", tensors)
+        op = describe(kernel.name if isinstance(kernel, Kernel) else kernel.fn.__name__, "other", tensors)
         op.read_bytes = sum(size for _, size in traffic.distinct(tensors))
-        op.uncounted = "a Triton kernel's FLOPs are unknown; its bytes are those of its arguments"
+        op.uncounted = "a handwritten kernel's FLOPs are unknown; its bytes are those of its arguments"
+        op.handwritten = True
         op.registers, op.spills = getattr(compiled, "n_regs", None), getattr(compiled, "n_spills", None)
         ops.append(op)
         return compiled
 
-    return watched_run
+    return watched_launch

@@ -22,6 +22,8 @@ class Op:
     shapes: tuple[tuple[int, ...], ...] = ()
     uncounted: str = ""
     """Why the FLOPs are unknown, if they are."""
+    handwritten: bool = False
+    """A Triton or CUDA C++ kernel, launched directly."""
     registers: int | None = None
     spills: int | None = None
 

@@ -7,7 +7,9 @@ from worker.engine.diagnosis.regimes import Work
 
 def most_gain(evidence: Evidence, works: list[Work], shares: dict[Regime, float]) -> tuple[float, str]:
     """A speed-up, and the condition under which it would be reached."""
-    regime = max((regime for regime in shares if regime != "unexplained"), key=shares.__getitem__, default=None)
+    regime = max(
+        (regime for regime in shares if regime != "unexplained"), key=shares.__getitem__, default=None
+    )
     if regime is None:
         return 1, "nothing is known to cure"
     ops = [work.op for work in works if any(span.regime == regime for span in work.spans)]
@@ -34,4 +36,6 @@ def most_gain(evidence: Evidence, works: list[Work], shares: dict[Regime, float]
             "underfilled": "those kernels filled the GPU and ran at its ceilings",
         }[regime]
     after_s = evidence.wall_s - shares[regime] + min(remains_s, shares[regime])
-    return evidence.wall_s / max(after_s, ceilings["launch"] if regime == "overhead" else 1e-9, 1e-9), condition
+    return evidence.wall_s / max(
+        after_s, ceilings["launch"] if regime == "overhead" else 1e-9, 1e-9
+    ), condition

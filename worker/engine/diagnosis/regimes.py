@@ -13,10 +13,16 @@ NEAR_A_CEILING = 0.35
 """An operator that gets this share of a ceiling is up against it, however few blocks it has."""
 FEW_BLOCKS = 0.4
 """Blocks per SM below which most of the GPU has nothing to do."""
+LITTLE_WORK_S = 1e-6
+"""A kernel with less work than this, at the ceilings, cannot occupy a GPU however many blocks it starts."""
 SMALL_COPY_BYTES = 64 * 1024
 """Below this, a copy's time is all latency: a synchronisation, not a transfer."""
-MULTIPLIES = re.compile(r"gemm|gemv|nvjet|cutlass|xmma|flash|fmha|sdpa|conv(?!ert)|grad_?(?:engine|alg)|tem_", re.I)
-SHUFFLES = re.compile(r"sort|topk|unique|index|scatter|gather|embedding|sparse|copy|elementwise|reduce|gemv", re.I)
+MULTIPLIES = re.compile(
+    r"gemm|gemv|nvjet|cutlass|xmma|flash|fmha|sdpa|conv(?!ert)|grad_?(?:engine|alg)|tem_", re.I
+)
+SHUFFLES = re.compile(
+    r"sort|topk|unique|index|scatter|gather|embedding|sparse|copy|elementwise|reduce|gemv", re.I
+)
 
 
 @dataclass
@@ -67,6 +73,8 @@ def _on_cpu(evidence: Evidence, work: Work) -> Regime:
 def _on_gpu(evidence: Evidence, work: Work) -> None:
     kernels = [span for span in work.spans if span.category == "kernel"]
     near_a_ceiling = evidence.floor_s(work.op) > NEAR_A_CEILING * work.time_s
+    little_work = not work.op.uncounted and work.op.bytes > 0 and evidence.floor_s(work.op) < LITTLE_WORK_S
+    few_blocks = FEW_BLOCKS * evidence.device.processors
     # A convolution also launches helpers that only rearrange memory. Its FLOPs belong to the others.
     main = kernels
     if work.op.matmul_flops and kernels:
@@ -77,7 +85,7 @@ def _on_gpu(evidence: Evidence, work: Work) -> None:
             span.regime = "communication" if large else "overhead"
         elif "nccl" in span.name.lower():
             span.regime = "communication"
-        elif span.blocks and span.blocks < FEW_BLOCKS * evidence.device.processors and not near_a_ceiling:
+        elif (little_work or 0 < (span.blocks or 0) < few_blocks) and not near_a_ceiling:
             span.regime = "underfilled"
         else:
             span.regime = _by_floors(evidence, work, span.name) if span in main else "bandwidth"

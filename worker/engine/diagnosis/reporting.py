@@ -24,7 +24,6 @@ def diagnose(evidence: Evidence) -> Report:
         by_ceiling[evidence.compute_ceiling(op)] += evidence.compute_floor_s(op)
     mfu, mfu_basis = _mfu(evidence)
     unseen = [f"{tables.short(work.op.name)}: {work.op.uncounted}" for work in works if work.op.uncounted]
-    waits = [span for span in evidence.trace.host if span.name.endswith("Synchronize")]
     return Report(
         verdict=split.verdict(shares),
         wall_s=wall_s,
@@ -46,7 +45,7 @@ def diagnose(evidence: Evidence) -> Report:
         families_s=tables.families(works),
         kernels=tables.kernels(works),
         launches=sum(len(work.spans) for work in works),
-        synchronisations=max(0, len(waits) - 1),  # The last is our own.
+        synchronisations=evidence.trace.synchronisations,
         peak_bytes=evidence.peak_bytes,
         gauges=tables.gauges(evidence, busy_s),
         code={name: _abridged(code) for name, code in list(count.code.items())[:MAX_CODE_KERNELS]},
@@ -101,4 +100,5 @@ def _abridged(code: str) -> str:
         return code
     head = code[: MAX_CODE_LENGTH // 2].rpartition("\n")[0]
     tail = code[-MAX_CODE_LENGTH // 2 :].partition("\n")[2]
-    return f"{head}\n    ... {code.count(chr(10)) - head.count(chr(10)) - tail.count(chr(10)) - 1} lines left out ...\n{tail}"
+    left_out = len(code.splitlines()) - len(head.splitlines()) - len(tail.splitlines())
+    return f"{head}\n    ... {left_out} lines left out ...\n{tail}"

@@ -42,7 +42,9 @@ def _staging(spans: list[Span]) -> list[Span]:
     return [span.parent for span in spans if span.regime == "communication" and span.parent]
 
 
-def _sweep(work: list[Span], staging: list[Span], end_s: float) -> tuple[dict[Regime, float], dict[Regime, float]]:
+def _sweep(
+    work: list[Span], staging: list[Span], end_s: float
+) -> tuple[dict[Regime, float], dict[Regime, float]]:
     """Walk along the timeline. Spans that overlap share the time, so that none is counted twice."""
     edges: list[tuple[float, int, Regime | None]] = [(end_s, 0, None)]
     for span in work:

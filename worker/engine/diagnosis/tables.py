@@ -98,7 +98,9 @@ def timeline(trace: Trace) -> Timeline:
         )
         for span in spans[:MAX_SPANS]
     ]
-    labels = [f"GPU stream {thread}" if gpu else f"CPU thread {lanes[gpu, thread] + 1}" for gpu, thread in lanes]
+    labels = [
+        f"GPU stream {thread}" if gpu else f"CPU thread {lanes[gpu, thread] + 1}" for gpu, thread in lanes
+    ]
     return Timeline(names=list(names), lanes=labels, spans=bars, left_out=len(spans) - len(bars))
 
 
@@ -106,12 +108,21 @@ def gauges(evidence: Evidence, busy_s: float) -> list[Gauge]:
     readings = evidence.readings or {}
     if evidence.device.kind == "cpu":
         used = readings.get("core_use")
-        return [Gauge(label="Cores in use", value=used, unit="%", source="not read" if used is None else "measured")]
+        return [
+            Gauge(
+                label="Cores in use", value=used, unit="%", source="not read" if used is None else "measured"
+            )
+        ]
     launched = [span for span in evidence.trace.device if span.blocks]
     covered_s = sum(s.duration_s * min(1, (s.blocks or 0) / evidence.device.processors) for s in launched)
     resident_s = sum(s.duration_s * s.details.get("est. achieved occupancy %", 0) / 100 for s in launched)
     memory_s = sum(map(evidence.memory_floor_s, evidence.ops))
-    estimates = {"gpu_util": busy_s, "sm_activity": covered_s, "occupancy": resident_s, "dram_activity": memory_s}
+    estimates = {
+        "gpu_util": busy_s,
+        "sm_activity": covered_s,
+        "occupancy": resident_s,
+        "dram_activity": memory_s,
+    }
     found = []
     for name, label, unit in GAUGES:
         if name in readings:
@@ -121,5 +132,7 @@ def gauges(evidence: Evidence, busy_s: float) -> list[Gauge]:
             found.append(Gauge(label=label, value=share, unit=unit, source="estimate"))
         else:
             skipped = evidence.readings is None
-            found.append(Gauge(label=label, value=None, unit=unit, source="not read" if skipped else "unavailable"))
+            found.append(
+                Gauge(label=label, value=None, unit=unit, source="not read" if skipped else "unavailable")
+            )
     return found

@@ -1,0 +1,68 @@
+"""How reliably honest solutions pass, and how long a confined verdict takes on a warm worker.
+
+python -m benchmarks.submitted_code [TIMES]
+"""
+
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from labs import challenges, folders, loader, protocol
+from labs.protocol import Graded, GradeJob, WorkloadJob
+from labs.schema import Challenge
+from worker import settings
+from worker.supervisor import Supervisor
+
+SAMPLES = Path(__file__).parents[1] / "tests/samples/workloads"
+
+
+def verdict_times(supervisor: Supervisor) -> None:
+    for name in (
+        ("rnn_loop", "rmsnorm_by_hand", "mlp_bf16") if supervisor.device.kind == "cuda" else ["rnn_loop"]
+    ):
+        job, times = WorkloadJob(source=(SAMPLES / f"{name}.py").read_text()), []
+        for _ in range(3):
+            start = time.perf_counter()
+            result = protocol.collect({}, events := list(supervisor.run(job)))
+            times.append(time.perf_counter() - start)
+        outcome = result.points[0].verdict if result and result.points else events[-1]
+        print(
+            f"{name}: {outcome} after {statistics.median(times):.2f} s (slowest {max(times):.2f} s)",
+            flush=True,
+        )
+
+
+def pass_rates(supervisor: Supervisor, times: int) -> None:
+    for lab in map(loader.load, folders.built_in().values()):
+        for step in lab.all(Challenge):
+            if step.why_not_on(supervisor.device):
+                continue
+            job = GradeJob(
+                slug=lab.slug, files=lab.files, challenge=step.id, source=challenges.files(lab, step).solution
+            )
+            start = time.perf_counter()
+            grades = [
+                event for _ in range(times) for event in supervisor.run(job) if isinstance(event, Graded)
+            ]
+            ratios = [
+                grade.time_s / grade.solution_s for grade in grades if grade.time_s and grade.solution_s
+            ]
+            print(
+                f"{step.id}: {sum(grade.status == 'passed' for grade in grades)} of {times} passed, at "
+                f"{min(ratios, default=0):.2f} to {max(ratios, default=0):.2f} of the judge's time, "
+                f"in {(time.perf_counter() - start) / times:.1f} s each",
+                flush=True,
+            )
+
+
+def main() -> None:
+    with Supervisor(settings.load()) as supervisor:
+        print(f"{supervisor.device.label}, user {os.getuid()}, sandbox {supervisor.sandbox.state}")
+        verdict_times(supervisor)
+        pass_rates(supervisor, int(sys.argv[1]) if sys.argv[1:] else 20)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,8 @@
+import math
+
+import torch
+
+
+@torch.compile
+def solve(x):
+    return 0.5 * x * (1 + torch.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))

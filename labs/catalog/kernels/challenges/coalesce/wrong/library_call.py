@@ -1,0 +1,5 @@
+"""Leaves the work to PyTorch."""
+
+
+def solve(x, y):
+    return (x + y).relu()

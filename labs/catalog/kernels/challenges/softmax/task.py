@@ -1,0 +1,19 @@
+import torch
+
+
+def checks(device):
+    shapes = [(257, 781), (1, 1), (3, 4097), (64, 8192)]
+    return [{"rows": rows, "columns": columns} for rows, columns in shapes]
+
+
+def timed(device):
+    return {"rows": 32768, "columns": 4096}
+
+
+def inputs(device, rows, columns):
+    # The offset overflows a softmax that does not subtract the maximum.
+    return (torch.empty(rows, columns, device=device).uniform_(96, 104),)
+
+
+def reference(x):
+    return x.softmax(-1)

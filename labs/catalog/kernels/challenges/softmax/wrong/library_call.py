@@ -1,0 +1,5 @@
+"""Leaves the work to PyTorch."""
+
+
+def solve(x):
+    return x.softmax(-1)

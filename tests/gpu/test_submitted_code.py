@@ -1,0 +1,87 @@
+import pytest
+
+from labs import folders
+from tests.jobs import diagnose, grade
+
+SMALL_NETWORK = """
+    import torch
+    def inputs(device):
+        return torch.randn(8, 64, device=device), torch.randn(64, 64, device=device) / 8
+    def run(x, w):
+        for _ in range(20):
+            x = (x @ w).tanh()
+        return x
+"""
+
+
+def challenge_file(slug, path):
+    return (folders.find(slug) / "challenges" / path).read_text()
+
+
+def test_the_sandbox_holds_and_the_gauges_work_inside_it(gpu):
+    assert gpu.sandbox.state == "holds", gpu.sandbox.reason
+    result = diagnose(gpu, SMALL_NETWORK)
+    assert result.state == "done", result.message
+    report = result.reports[0]
+    assert (report.verdict, report.launches, result.printed) == ("overhead", 40, "")
+    gauges = {gauge.label: gauge for gauge in report.gauges}
+    assert gauges["GPU-Util"].source == gauges["Power"].source == "measured"
+    assert gauges["SM activity"].source == ("measured" if gpu.device.capability >= 9 else "estimate")
+    assert gauges["SM activity"].value < 0.1
+
+
+def test_every_cure_is_compared(gpu):
+    result = diagnose(gpu, SMALL_NETWORK, modes=["eager", "compiled", "half", "graph"])
+    assert not result.gaps, result.gaps
+    eager, compiled, half, graph = result.points
+    assert graph.drift < 1e-5 and compiled.drift < 1e-4 < half.drift < 0.5
+    assert {report.matmul_flops for report in result.reports.values()} == {20 * 2 * 8 * 64 * 64}
+    assert result.reports[3].launches == 40 and eager.verdict == "overhead"
+    assert any(kernel.registers and kernel.spills == 0 for kernel in result.reports[1].kernels)
+    assert "tl.load" in next(iter(result.reports[1].code.values()))
+
+
+def test_code_that_waits_cannot_be_a_graph(gpu):
+    source = SMALL_NETWORK.replace("return x\n", "return x.sum().item()\n")
+    result = diagnose(gpu, source, modes=["eager", "graph"])
+    assert result.state == "done" and ".item()" in result.gaps[0].reason
+    assert result.reports[0].synchronisations == 1
+
+
+def test_reduce_overhead_is_counted_through_its_graph(gpu):
+    source = SMALL_NETWORK.replace("    def run", '    @torch.compile(mode="reduce-overhead")\n    def run')
+    result = diagnose(gpu, source.replace("range(20)", "range(3)"))
+    assert result.reports, (result.message, result.gaps)
+    assert result.reports[0].matmul_flops == 3 * 2 * 8 * 64 * 64
+
+
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [("x[torch.tensor([99], device=x.device)].cpu()", "assertion"), ("x.new_empty(2**40)", "out of memory")],
+)
+def test_a_fault_on_the_gpu_ends_one_job_only(gpu, statement, said):
+    result = diagnose(gpu, SMALL_NETWORK.replace("return x\n", f"return {statement}\n"))
+    assert result.state == "failed" and said in result.message and "line 8" in result.message
+    assert diagnose(gpu, SMALL_NETWORK).state == "done"
+
+
+@pytest.mark.parametrize(
+    ("slug", "name"), [("fusion", "gelu"), ("kernels", "softmax"), ("kernels", "coalesce")]
+)
+def test_the_solution_passes_and_the_starter_is_too_slow(gpu, slug, name):
+    for file, status in (("solution", "passed"), ("starter", "too_slow")):
+        graded = grade(gpu, slug, name, challenge_file(slug, f"{name}/{file}.py"))
+        print(name, graded.message)
+        assert graded.status == status, graded.message
+
+
+def test_a_library_call_is_not_a_kernel(gpu):
+    graded = grade(gpu, "kernels", "softmax", challenge_file("kernels", "softmax/wrong/library_call.py"))
+    assert graded.status == "wrong" and "your own Triton kernel" in graded.message
+
+
+def test_a_cuda_compile_error_names_the_line_in_the_file(gpu):
+    source = challenge_file("kernels", "coalesce/solution.py").replace("fmaxf", "fmaxx")
+    line = source[: source.index("fmaxx")].count("\n") + 1
+    graded = grade(gpu, "kernels", "coalesce", source)
+    assert graded.status == "error" and f"line({line})" in graded.message

@@ -1,0 +1,40 @@
+"""Short ways to put code through a supervisor."""
+
+import textwrap
+from types import SimpleNamespace
+
+from labs import folders, loader, protocol
+from labs.protocol import Graded, GradeJob, Printed, WorkloadJob
+
+
+def outcome(supervisor, job, **options):
+    events = list(supervisor.run(job, **options))
+    result = protocol.collect({}, events)
+    return SimpleNamespace(
+        state=events[-1].state,
+        message=events[-1].message,
+        at_limit=events[-1].at_limit,
+        printed="".join(event.text for event in events if isinstance(event, Printed)),
+        graded=next((event for event in events if isinstance(event, Graded)), None),
+        points=result.points,
+        gaps=result.gaps,
+        reports=result.reports,
+    )
+
+
+def diagnose(supervisor, source, **fields):
+    return outcome(supervisor, WorkloadJob(source=textwrap.dedent(source), **fields))
+
+
+def execute(supervisor, statements):
+    """Run statements once, as the top of an otherwise trivial workload."""
+    trivial = "\ndef inputs(device): return ()\ndef run(): pass\n"
+    return diagnose(supervisor, textwrap.dedent(statements) + trivial)
+
+
+def grade(supervisor, slug, challenge, source, files=None):
+    files = files or loader.load(folders.find(slug)).files
+    job = GradeJob(slug=slug, files=files, challenge=challenge, source=textwrap.dedent(source))
+    result = outcome(supervisor, job)
+    assert result.graded, result.message
+    return result.graded

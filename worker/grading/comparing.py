@@ -1,0 +1,95 @@
+"""Packs outputs as raw bytes, and sets them against the reference."""
+
+import random
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from worker.grading.moves import Move
+
+SAMPLED_ELEMENTS = 4096
+
+
+def parts(output: Any) -> list[Any]:
+    return list(output) if isinstance(output, tuple | list) else [output]
+
+
+def snapshot(output: Any) -> Any:
+    return tree_map_only(torch.Tensor, torch.clone, output)
+
+
+def widen(arguments: Any) -> Any:
+    return tree_map_only(torch.Tensor, lambda t: t.double() if t.is_floating_point() else t, arguments)
+
+
+def identical(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return one.shape == other.shape and torch.equal(one, other)
+
+
+def _positions(size: int, sample: int | None) -> range:
+    """Every element, or evenly spread ones whose offset and odd stride follow from `sample`."""
+    if sample is None or size <= 2 * SAMPLED_ELEMENTS:
+        return range(size)
+    draw = random.Random(sample)
+    stride = (size // SAMPLED_ELEMENTS + draw.randrange(size // SAMPLED_ELEMENTS)) | 1
+    return range(draw.randrange(stride), size, stride)
+
+
+def _pick(tensor: torch.Tensor, sample: int | None) -> torch.Tensor:
+    positions = _positions(tensor.numel(), sample)
+    return tensor.detach().reshape(-1)[positions.start :: positions.step]
+
+
+def pack(tensors: list[torch.Tensor], sample: int | None) -> bytes:
+    """Each element as a float64, whatever its own type."""
+    picked = [_pick(tensor, sample).double() for tensor in tensors]
+    return torch.cat(picked).cpu().numpy().tobytes() if picked else b""
+
+
+def compare(expected: list[torch.Tensor], raw: bytes, move: Move) -> str:
+    """What is wrong with the outputs, or nothing. `raw` and `move.outputs` come from the contestant."""
+    if len(move.outputs) != len(expected):
+        return f"Expected {len(expected)} tensor(s), and got {len(move.outputs)}."
+    for output, want in zip(move.outputs, expected, strict=True):
+        dtype = move.dtype if want.is_floating_point() else str(want.dtype).removeprefix("torch.")
+        if output.shape != list(want.shape):
+            return f"The result's shape should be {list(want.shape)}, and is {output.shape}."
+        if output.dtype != dtype:
+            return f"The result's type should be {dtype}, and is {output.dtype}."
+    counts = [len(_positions(want.numel(), move.sample)) for want in expected]
+    if len(raw) != 8 * sum(counts):
+        return "The result's elements do not match its shape."
+    if not raw:
+        return ""
+    received = torch.frombuffer(bytearray(raw), dtype=torch.float64).split(counts)
+    for index, (got, want) in enumerate(zip(received, expected, strict=True)):
+        if problem := _difference(got, want, move):
+            return problem if len(expected) == 1 else f"In result {index + 1} of {len(expected)}: {problem}"
+    return ""
+
+
+def _difference(got: torch.Tensor, full: torch.Tensor, move: Move) -> str:
+    want = _pick(full, move.sample).double().cpu()
+    # The tolerance follows the output's own size. A fixed one would accept zeros for a wide softmax.
+    typical = want[want.isfinite()].abs().mean().nan_to_num()
+    allowed = move.tolerance * (want.abs() + typical) if full.is_floating_point() else torch.zeros_like(want)
+    close = (got == want) | (((got - want).abs() <= allowed) & want.isfinite())
+    if close.all():
+        return ""
+    bad = (~close).nonzero().flatten()
+    first = int(bad[0])
+    place = torch.unravel_index(
+        torch.tensor(_positions(full.numel(), move.sample)[first]), full.shape or (1,)
+    )
+    hint = ""
+    if not got[bad].isfinite().all():
+        hint = " Some are not finite: look for an overflow, or for memory that was never written."
+    elif first > 0 and len(bad) >= 0.9 * (len(want) - first):
+        hint = " Only the end is wrong: check the last, partly filled block."
+    elif ((got - want).abs() <= 300 * allowed).all():
+        hint = " They are close: check the formula's constants, and that no step uses a lower precision."
+    return (
+        f"{len(bad)} of the {len(want)} elements checked are wrong. At {[int(i) for i in place]} it should "
+        f"be {want[first]:.7g}, and is {got[first]:.7g}.{hint}"
+    )
