@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 Amount = Annotated[float, Field(ge=0, le=1e30)]
+Tally = Annotated[int, Field(ge=0, le=10**30)]
 Duration = Annotated[float, Field(ge=1e-12, le=1e6)]
 
 

@@ -27,7 +27,7 @@ def resolve(
         options = [given.get(name), param.small if small else None, param.cpu if kind == "cpu" else None]
         value = next((option for option in options if option not in (None, "")), param.default)
         try:
-            resolved[name] = _sweep(param, value) if name == experiment.sweep else _one(param, value)
+            resolved[name] = read_list(param, value) if name == experiment.sweep else _one(param, value)
         except ValueError as error:
             raise ParamError(f"{param.label} ({name}): {error}") from None
     return resolved
@@ -57,18 +57,18 @@ def bounds(param: Param) -> str:
     return f"from {write(param.min)} to {write(param.max)}"
 
 
-def _sweep(param: Param, value: object) -> list[Scalar]:
+def read_list(param: Param, value: object, most: int = MAX_SWEEP) -> list[Scalar]:
     if isinstance(value, str):
         if len(value) > 2 * quantities.MAX_LENGTH:
-            raise ValueError(f"That list is too long: give at most {MAX_SWEEP} values.")
+            raise ValueError(f"That list is too long: give at most {most} values.")
         if grouped := re.search(r"\d+[, ]0\d\d\b", value):
             raise ValueError(f"“{grouped[0]}” could be one number or two. Leave out thousands separators.")
         joined = re.sub(r"\s*([*^×/])\s*", r"\1", value.strip().strip("[]"))
         value = [part for part in re.split(r"[,;，、\s]+", joined) if part]
     items = value if isinstance(value, list) else [value]
     values = list(dict.fromkeys(_one(param, item) for item in items))
-    if not 1 <= len(values) <= MAX_SWEEP:
-        raise ValueError(f"Give between 1 and {MAX_SWEEP} values, not {len(values)}.")
+    if not 1 <= len(values) <= most:
+        raise ValueError(f"Give between 1 and {most} values, not {len(values)}.")
     return sorted(values, key=param.choices.index if param.choices else float)
 
 

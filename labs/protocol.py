@@ -82,7 +82,7 @@ class SandboxState(Data):
     def refusal(self) -> str:
         if self.state != "broken":
             return ""
-        return f"This worker runs built-in labs only, because it cannot confine submitted code: {self.reason}"
+        return f"This worker runs built-in labs only. It cannot confine submitted code: {self.reason}."
 
 
 class Heartbeat(Data):

@@ -72,6 +72,8 @@ def _order_problems(lab: Lab, step: Step, experiment: Experiment) -> Iterator[st
         early = [step.body, *(choice.text for choice in getattr(step, "choices", []))]
         if any(expressions.PLACEHOLDER.search(text) for text in early):
             yield "this is shown before anything is measured, so its text cannot hold {{ figures }}"
+    if isinstance(step, Run) and step.view_of and step.view_of not in experiment.variants:
+        yield f"view_of: {experiment.id} has no variant {step.view_of}"
     if isinstance(step, Predict) and step.curve:
         if not experiment.sweep or experiment.params[experiment.sweep].choices:
             yield "a curve needs an experiment that sweeps a number"

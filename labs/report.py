@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from labs.data import Amount, Data, Duration
+from labs.data import Amount, Data, Duration, Tally
 
 Regime = Literal["compute", "bandwidth", "overhead", "communication", "underfilled", "unexplained"]
 Verdict = Literal["compute", "bandwidth", "overhead", "communication", "underfilled", "mixed"]
@@ -19,7 +19,7 @@ class Operator(Data):
     family: str
     backward: bool
     regime: Regime
-    calls: int
+    calls: Tally
     time_s: Amount
     flops: Amount
     bytes: Amount
@@ -28,7 +28,7 @@ class Operator(Data):
 
 class Kernel(Data):
     name: str
-    calls: int
+    calls: Tally
     time_s: Amount
     regime: Regime
     blocks: int | None = None
@@ -79,9 +79,9 @@ class Report(Data):
     """The time that the same kernels would take at the measured ceilings."""
     split_s: dict[Regime, Amount]
     """Adds up to wall_s."""
-    matmul_flops: int
-    flops: int
-    bytes: int
+    matmul_flops: Tally
+    flops: Tally
+    bytes: Tally
     uncounted: list[str]
     compute_share: Amount
     bandwidth_share: Amount
@@ -95,9 +95,9 @@ class Report(Data):
     operators: list[Operator]
     families_s: dict[str, Amount]
     kernels: list[Kernel]
-    launches: int
-    synchronisations: int
-    peak_bytes: int
+    launches: Tally
+    synchronisations: Tally
+    peak_bytes: Tally
     """The most memory that the call held at once, beyond its inputs."""
     gauges: list[Gauge]
     code: dict[str, str]

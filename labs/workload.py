@@ -19,13 +19,17 @@ MAX_SIZES = 12
 SIGNATURES = {"inputs": "inputs(device)", "run": "run(*inputs)", "solve": "solve(...)"}
 
 
-def tidy(source: str) -> str:
-    """The code as its author meant it, whichever editor or web page it was pasted from. Lines stay put."""
+def require_text(source: str) -> None:
     if len(source) > MAX_SOURCE_LENGTH:
         raise ValueError(f"That is too much code: the limit is {MAX_SOURCE_LENGTH:,} characters.")
-    source = folders.clean(source)
     if "\0" in source:
         raise ValueError("The code holds a null character, so it is probably not a text file.")
+
+
+def tidy(source: str) -> str:
+    """The code as its author meant it, whichever editor or web page it was pasted from. Lines stay put."""
+    source = folders.clean(source)
+    require_text(source)
     repairs = [source, source.replace("\u00a0", " ").replace("\u200b", "")]
     repairs += [_spaces_for_tabs(repairs[-1]), textwrap.dedent(_spaces_for_tabs(repairs[-1]))]
     return next((repair for repair in repairs if not syntax_error(repair)), source)

@@ -40,7 +40,9 @@ INSTALLED_APPS = [
     "webapp.accounts",
     "webapp.library",
     "webapp.runs",
+    "webapp.editor",
     "webapp.lessons",
+    "webapp.playground",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -84,13 +86,12 @@ STATIC_ROOT = DATA / "static"
 STATICFILES_DIRS = [PACKAGE / "static"]
 STATICFILES_FINDERS = [
     "django.contrib.staticfiles.finders.FileSystemFinder",
-    "django.contrib.staticfiles.finders.AppDirectoriesFinder",
-    "webapp.plotly_js.PlotlyFinder",
+    "webapp.browser_libraries.LibraryFinder",
 ]
 STORAGES = {"staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"}}
 WHITENOISE_USE_FINDERS = DEBUG or not STATIC_ROOT.exists()
 WHITENOISE_MAX_AGE = 0
-WHITENOISE_IMMUTABLE_FILE_TEST = r"/plotly-[\d.]+\.min\.js$"
+WHITENOISE_IMMUTABLE_FILE_TEST = "^/static/lib/"
 warnings.filterwarnings("ignore", "No directory at|StreamingHttpResponse must consume synchronous")
 
 LOGGING = {

@@ -3,14 +3,14 @@ from django.templatetags.static import static
 from django.utils.safestring import SafeString, mark_safe
 
 from labs import prose, quantities
-from webapp import plotly_js
+from webapp import browser_libraries
 
 register = template.Library()
 
 
 @register.simple_tag
-def plotly_url() -> str:
-    return static(plotly_js.static_name())
+def library(name: str) -> str:
+    return static(browser_libraries.static_name(name))
 
 
 @register.filter
@@ -26,3 +26,15 @@ def highlight(code: str, language: str = "python") -> SafeString:
 @register.filter
 def quantity(value: float, unit: str = "") -> str:
     return quantities.show(value, unit)
+
+
+@register.filter
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else quantities.show(share, "%", digits=2)
+
+
+@register.filter
+def grade_label(status: str) -> str:
+    return {"wrong": "Wrong result", "limit": "Over a limit"}.get(
+        status, status.replace("_", " ").capitalize()
+    )

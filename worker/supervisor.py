@@ -20,6 +20,8 @@ from worker.sandbox import self_test
 from worker.settings import Settings
 
 MAX_EVENTS = 2000
+MAX_EVENT_BYTES = 48 * 2**20
+"""For all of a job's events together, which the site will store."""
 RUNNERS_MAY_SEND = (Phase, protocol.Measured, Missed, protocol.Judged, protocol.Reported)
 
 
@@ -192,8 +194,14 @@ class Supervisor:
 
 
 def _until_finished(runner: Runner) -> Iterator[Event]:
+    received_bytes = 0
     for _ in range(MAX_EVENTS):
-        event = protocol.EVENT.validate_json(runner.receive())
+        message = runner.receive()
+        if (received_bytes := received_bytes + len(message)) > MAX_EVENT_BYTES:
+            break
+        event = protocol.EVENT.validate_json(
+            message.replace(rb"\u0000", rb"\ufffd")
+        )  # PostgreSQL refuses it.
         if not isinstance(event, Finished):
             yield event
         elif event.state == "done":

@@ -114,6 +114,8 @@ class Run(Step):
     charts: list[Chart] = Field(["time", "flop_rate", "bandwidth"], min_length=1)
     view: View | None = None
     """An instrument to open as soon as there is a verdict."""
+    view_of: Name | None = None
+    """The variant to open it on. By default, the first."""
 
 
 class Claim(Step):

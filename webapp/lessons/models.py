@@ -7,7 +7,7 @@ from webapp.runs.models import Run
 
 
 class Answer(models.Model):
-    """One attempt at a question, or a prediction."""
+    """A prediction, an attempt at a question, or a submission to a challenge."""
 
     user = models.ForeignKey(User, on_delete=models.CASCADE)
     lab_version = models.ForeignKey(LabVersion, on_delete=models.PROTECT)
@@ -18,9 +18,7 @@ class Answer(models.Model):
     typed = models.JSONField(help_text="Each field's text, exactly as it arrived.")
     value = models.JSONField(help_text="What labs.marking.read made of it.")
     run = models.ForeignKey(Run, null=True, on_delete=models.RESTRICT, help_text="What it is marked against.")
-    correct = models.BooleanField(
-        null=True, help_text="Empty for a prediction: the credit is for committing."
-    )
+    correct = models.BooleanField(null=True, help_text="For a question. A submission has its run's grade.")
     feedback = models.TextField(blank=True, help_text="Sanitised HTML.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -37,3 +35,21 @@ class Answer(models.Model):
 
     def __str__(self) -> str:
         return f"{self.slug}/{self.step} by {self.user}"
+
+
+class Hint(models.Model):
+    """A hint that a learner has asked to see."""
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE)
+    slug = models.CharField(max_length=100)
+    step = models.CharField(max_length=100)
+    number = models.PositiveSmallIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "slug", "step", "number"], name="a_hint_is_taken_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"hint {self.number} of {self.slug}/{self.step} for {self.user}"

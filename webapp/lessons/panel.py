@@ -27,6 +27,7 @@ def for_step(standing: Standing, step: schema.Run) -> dict[str, Any]:
             "params": recorded.result.params,
             "json": reverse("recording-json", args=[lab.slug, step.id, card]),
             "csv": reverse("recording-csv", args=[lab.slug, step.id, card]),
+            "reports": reverse("recording-report", args=[lab.slug, step.id, card, 0]).removesuffix("0/"),
         }
         for card, recorded in shelf.recorded(lab.slug)[step.id].items()
     ]
@@ -66,17 +67,26 @@ def for_run(lab: Lab, run: Run) -> dict[str, Any]:
     return _panel(lab, lab.all(schema.Run, of=run.step)[0], [source(run)], [])
 
 
-def source(run: Run) -> dict[str, Any]:
+def source(run: Run, token: str = "") -> dict[str, Any]:
+    """With a share's `token`, for somebody who may read the run and no more."""
+    query = f"?share={token}" if token else ""
     return {
         "id": str(run.pk),
         "label": presenting.label(run),
         "recorded": run.execution.recorded_on is not None,
-        "params": run.execution.job["params"],
+        "params": run.params,
         "active": run.is_active,
-        "json": reverse("run-json", args=[run.pk]),
-        "csv": reverse("run-csv", args=[run.pk]),
-        "cancel": reverse("cancel-run", args=[run.pk]),
+        "json": reverse("run-json", args=[run.pk]) + query,
+        "csv": reverse("run-csv", args=[run.pk]) + query,
+        "stream": reverse("stream") + query,
+        "reports": reverse("run-report", args=[run.pk, 0]).removesuffix("0/"),
+        "query": query,
+        "cancel": None if token else reverse("cancel-run", args=[run.pk]),
     }
+
+
+def charts(names: list[str]) -> list[dict[str, str]]:
+    return [{"name": name, "label": METRICS[name].label, "unit": METRICS[name].unit} for name in names]
 
 
 def _panel(
@@ -84,20 +94,20 @@ def _panel(
 ) -> dict[str, Any]:
     experiment = lab.experiments[step.id]
     sweep = experiment.params.get(experiment.sweep or "")
-    charts = [
-        {"name": name, "label": METRICS[name].label, "unit": METRICS[name].unit} for name in step.charts
-    ]
+
     return {
-        "charts": charts,
+        "charts": charts(step.charts),
         "code": python_source.excerpt(lab, step.id),
         "variants": experiment.variants.values(),
         "config": {
-            "charts": charts,
+            "charts": charts(step.charts),
             "variants": {name: variant.label for name, variant in experiment.variants.items()},
             "sweep": experiment.sweep,
             "sweepLabel": sweep.label if sweep else "",
             "scale": experiment.scale if sweep and not sweep.choices else "category",
             "ceilings": experiment.ceilings,
+            "view": step.view,
+            "viewOf": step.view_of,
             "runs": runs,
             "recordings": recordings,
             "curves": [],

@@ -3,21 +3,27 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from labs import schema
 from labs.schema import Lab, Step
 from webapp.accounts.models import User
 from webapp.lessons.models import Answer
-from webapp.runs.models import Run, State
+from webapp.runs.models import Run, State, Worker
+from webapp.runs.submitting import why_not_gradable
 
 
 @dataclass(frozen=True)
 class Progress:
     lab: Lab
     finished: set[str]
+    ungradable: set[str]
+    """Challenges that no device here can judge. They never stand in the way of finishing."""
 
     @property
     def tasks(self) -> list[Step]:
-        return [step for step in self.lab.steps if not isinstance(step, schema.Claim | schema.Explain)]
+        steps = [step for step in self.lab.steps if not isinstance(step, schema.Claim | schema.Explain)]
+        return [step for step in steps if step.id not in self.ungradable - self.finished]
 
     @property
     def done(self) -> int:
@@ -32,9 +38,15 @@ def of(user: User | None, labs: list[Lab]) -> list[Progress]:
     finished = defaultdict(set)
     if user:
         slugs = [lab.slug for lab in labs]
-        answers = Answer.objects.filter(user=user, slug__in=slugs).exclude(correct=False)
+        answers = Answer.objects.filter(user=user, slug__in=slugs).filter(Q(kind="predict") | Q(correct=True))
         runs = Run.objects.filter(user=user, slug__in=slugs, cancelled_at=None, execution__state=State.DONE)
-        for rows in (answers, runs):
+        for rows in (answers, runs.filter(execution__grade__in=["", "passed"])):
             for slug, step in rows.order_by().values_list("slug", "step").distinct():
                 finished[slug].add(step)
-    return [Progress(lab, finished[lab.slug]) for lab in labs]
+    workers = list(Worker.alive())
+
+    def ungradable(lab: Lab) -> set[str]:
+        steps = lab.all(schema.Challenge) if user else []
+        return {step.id for step in steps if all(why_not_gradable(step, worker) for worker in workers)}
+
+    return [Progress(lab, finished[lab.slug], ungradable(lab)) for lab in labs]

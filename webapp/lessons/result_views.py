@@ -13,7 +13,7 @@ from django.http import (
     JsonResponse,
     StreamingHttpResponse,
 )
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from labs import protocol
 from webapp.http import learner, refusal
@@ -28,7 +28,7 @@ MAX_STREAMED_RUNS = 20
 
 def visible_run(request: HttpRequest, run_id: UUID) -> Run:
     run = get_object_or_404(Run.objects.select_related("execution"), pk=run_id)
-    if not may_see_run(learner(request), run):
+    if not may_see_run(learner(request), run, request.GET.get("share", "")):
         raise Http404
     return run
 
@@ -46,9 +46,11 @@ def visible_recording(request: HttpRequest, slug: str, name: str, card: str) -> 
 @login_required
 def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = visible_run(request, run_id)
-    version = run.execution.lab_version
-    assert version
+    if (version := run.execution.lab_version) is None:
+        return redirect("playground-run", run.pk)
     lab = shelf.as_it_was(version.slug, version.digest)
+    if run.execution.job["kind"] == "grade":
+        return render(request, "runs/submission.html", {"lab": lab, **presenting.grading(run)})
     context = {
         "run": run,
         "lab": lab,
@@ -66,13 +68,14 @@ def run_json(request: HttpRequest, run_id: UUID) -> HttpResponse:
 
 def run_csv(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = visible_run(request, run_id)
-    name = f"{run.slug}-{run.step}-{run.pk.hex[:8]}"
+    name = f"{run.slug}-{run.step}-{run.pk.hex[:8]}".lstrip("-")
     return presenting.as_csv(presenting.result_of(run), presenting.label(run), name)
 
 
 def recording_json(request: HttpRequest, slug: str, name: str, card: str) -> HttpResponse:
     events = protocol.replay(visible_recording(request, slug, name, card).result)
-    return JsonResponse({"messages": [presenting.message(event) for event in events]})
+    shown = [presenting.message(event) for event in events if event.kind in presenting.SHOWN]
+    return JsonResponse({"messages": shown})
 
 
 def recording_csv(request: HttpRequest, slug: str, name: str, card: str) -> HttpResponse:

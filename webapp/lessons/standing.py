@@ -10,11 +10,12 @@ from functools import cached_property
 
 from labs import marking
 from labs.results import Result, Scalar
-from labs.schema import Lab, Predict, Question
+from labs.schema import Challenge, Lab, Predict, Question
 from labs.vocabulary import Scope
 from webapp.accounts.models import User
-from webapp.lessons.models import Answer
+from webapp.lessons.models import Answer, Hint
 from webapp.library import shelf
+from webapp.playground.models import Share
 from webapp.runs import presenting
 from webapp.runs.models import Run, State
 
@@ -70,7 +71,18 @@ class Standing:
     def may_run(self, experiment: str) -> bool:
         return self.user is not None and not self.owed_predictions(experiment)
 
-    def may_see_solution(self, step: Question) -> bool:
+    def grades(self, step: Challenge) -> list[str]:
+        """One for each attempt. A run that was cancelled, or that failed on our side, is none."""
+        grades = (answer.run.grade for answer in self.answers[step.id] if answer.run)
+        return [grade for grade in grades if grade not in ("", "unavailable")]
+
+    def hints_taken(self, step: Challenge) -> int:
+        hints = Hint.objects.filter(user=self.user, slug=self.lab.slug, step=step.id)
+        return hints.count() if self.user else 0
+
+    def may_see_solution(self, step: Question | Challenge) -> bool:
+        if isinstance(step, Challenge):
+            return "passed" in self.grades(step)
         attempts = self.answers[step.id]
         return any(answer.correct for answer in attempts) or len(attempts) >= MISSES_BEFORE_SOLUTION
 
@@ -100,6 +112,8 @@ class Standing:
         return Scope(self.lab, {experiment: evidence.result} if experiment and evidence else {}, given)
 
 
-def may_see_run(user: User | None, run: Run) -> bool:
-    """A run is its owner's. They could not have started it without making its predictions first."""
+def may_see_run(user: User | None, run: Run, token: str = "") -> bool:
+    """A run is its owner's, who had to make its predictions first, and theirs with whom it is shared."""
+    if token and token.isprintable() and Share.objects.filter(run=run, token=token).exists():
+        return True
     return user is not None and run.user_id == user.pk

@@ -11,7 +11,7 @@ from labs.metrics import METRICS
 from labs.results import Scalar
 from labs.schema import Claim, Explain, Predict, Prose, Question, Run, Step
 from labs.vocabulary import Scope
-from webapp.lessons import panel
+from webapp.lessons import challenges, panel
 from webapp.lessons.standing import Evidence, Standing
 from webapp.runs import presenting
 
@@ -168,4 +168,5 @@ BUILDERS: dict[str, Callable[[Standing, Any], Context]] = {
     "claim": _claim,
     "explain": _explain,
     "question": _question,
+    "challenge": challenges.context,
 }

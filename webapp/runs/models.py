@@ -5,7 +5,8 @@ from django.db import models
 from django.utils import timezone
 
 from labs import protocol
-from labs.results import Device
+from labs.report import Report
+from labs.results import Device, Params
 from webapp.accounts.models import User
 from webapp.library.models import LabVersion
 
@@ -29,7 +30,8 @@ ACTIVE = [State.WAITING, *UNDER_WAY]
 class Worker(models.Model):
     name = models.CharField(max_length=200, primary_key=True)
     queue = models.CharField(max_length=200)
-    description = models.JSONField()
+    description = models.JSONField(help_text="A labs.results.Device.")
+    confinement = models.JSONField(help_text="A labs.protocol.SandboxState.")
     heard_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -42,6 +44,10 @@ class Worker(models.Model):
     @property
     def device(self) -> Device:
         return Device.model_validate(self.description)
+
+    @property
+    def sandbox(self) -> protocol.SandboxState:
+        return protocol.SandboxState.model_validate(self.confinement)
 
 
 class Execution(models.Model):
@@ -58,6 +64,7 @@ class Execution(models.Model):
     device_label = models.CharField(max_length=300)
     phase = models.CharField(max_length=200, blank=True)
     message = models.TextField(blank=True)
+    grade = models.CharField(max_length=16, blank=True, help_text="A labs.protocol.Grade.")
     recorded_on = models.DateField(null=True, help_text="Set if the events are a copy of a lab's recording.")
     created_at = models.DateTimeField(default=timezone.now)
     turn_at = models.DateTimeField(default=timezone.now, help_text="Its place in the queue.")
@@ -117,6 +124,19 @@ class Run(models.Model):
     @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def grade(self) -> str:
+        return self.execution.grade if self.state == State.DONE else ""
+
+    @property
+    def params(self) -> Params:
+        job = self.execution.job
+        return {job["sweep"]: job["sizes"]} if job.get("sweep") else job.get("params", {})
+
+    def report(self, index: int) -> Report | None:
+        rows = self.execution.events.filter(attempt=self.execution.attempt, kind="report", data__index=index)
+        return next((Report.model_validate(row.data["report"]) for row in rows[:1]), None)
 
     def events(self, *kinds: str) -> list[protocol.Event]:
         """The latest attempt's events of these kinds, up to the moment of cancelling."""

@@ -15,12 +15,23 @@ from labs.results import Device, Params, Point, Result
 from webapp.runs.models import Run
 
 Message = dict[str, Any]
-SHOWN = ("started", "point", "gap")
+SHOWN = ("started", "point", "gap", "verdict", "printed")
 """The kinds of event that a browser is sent."""
 
 
 def result_of(run: Run) -> Result | None:
-    return protocol.collect(run.execution.job["params"], run.events("started", "point", "gap"))
+    return protocol.collect(run.params, run.events("started", "point", "gap", "verdict"))
+
+
+def grading(run: Run) -> dict[str, Any]:
+    """For the template runs/graded.html."""
+    events = run.events("graded", "printed")
+    return {
+        "run": run,
+        "label": label(run),
+        "graded": next((event for event in events if event.kind == "graded" and run.grade), None),
+        "printed": "".join(event.text for event in events if event.kind == "printed"),
+    }
 
 
 def recorded_label(device_label: str, day: datetime.date) -> str:
@@ -77,7 +88,7 @@ def _point(point: Point) -> Message:
         )
         value = metric.of(point)
         figures[name] = {"value": value, "low": low, "high": high, "text": show(value, metric.unit)}
-    return point.model_dump(include={"variant", "params", "samples", "counted"}) | {"figures": figures}
+    return point.model_dump(include={"variant", "params", "samples", "drift"}) | {"figures": figures}
 
 
 def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
@@ -85,7 +96,7 @@ def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
     response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
     if result is None:
         return response
-    fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "flops", "bytes"]
+    fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "flops", "bytes", "verdict"]
     writer = csv.writer(response)
     writer.writerow(["variant", *result.params, *fields, "flops_per_s", "bytes_per_s", "source", "torch"])
     for point in result.points:

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from labs import protocol
-from labs.protocol import Finished, Heartbeat, Phase, Started, Ticket
+from labs.protocol import Finished, Graded, Heartbeat, Phase, Started, Ticket
 from webapp.runs import queueing, sending
 from webapp.runs.models import UNDER_WAY, Event, Execution, State, Worker
 
@@ -16,7 +16,10 @@ def store_heartbeat(beat: Heartbeat) -> None:
         queueing.give_up_or_retry(Execution.objects.filter(worker=beat.worker, state__in=UNDER_WAY))
         return
     fields = {"queue": protocol.device_queue(beat.device), "description": beat.device.model_dump(mode="json")}
-    Worker.objects.update_or_create(name=beat.worker, defaults=fields | {"heard_at": timezone.now()})
+    Worker.objects.update_or_create(
+        name=beat.worker,
+        defaults=fields | {"confinement": beat.sandbox.model_dump(), "heard_at": timezone.now()},
+    )
     if beat.working_on and not _wanted(beat.working_on).update(heard_at=timezone.now()):
         sending.tell_to_drop(beat.worker, beat.working_on)
 
@@ -39,6 +42,8 @@ def store_event(worker: str, ticket: Ticket, sequence: int, event: protocol.Even
     execution.state, execution.worker, execution.heard_at = State.RUNNING, worker, timezone.now()
     if isinstance(event, Phase):
         execution.phase = event.text
+    elif isinstance(event, Graded):
+        execution.grade = event.status
     elif isinstance(event, Finished):
         if execution.events.filter(attempt=ticket.attempt).count() <= sequence:
             queueing.give_up_or_retry(_wanted(ticket))  # Some events were lost: a result with holes is none.

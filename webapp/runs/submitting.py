@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from labs import folders, protocol
+from labs.schema import Challenge
 from webapp.accounts.models import User
 from webapp.library.models import LabVersion
 from webapp.library.shelf import Recorded
@@ -27,6 +28,19 @@ def choose_worker(kinds: Collection[str] = ()) -> Worker | None:
     """A live worker with one of these kinds of device if there is one, and a GPU before a CPU."""
     workers = Worker.alive()
     return max(workers, key=lambda w: (w.device.kind in kinds, w.device.kind == "cuda"), default=None)
+
+
+def worker_for_code() -> Worker:
+    worker = choose_worker()
+    if worker is None or worker.sandbox.refusal:
+        raise ValueError(worker.sandbox.refusal if worker else NO_WORKER)
+    return worker
+
+
+def why_not_gradable(step: Challenge, worker: Worker | None) -> str:
+    if worker is None:
+        return NO_WORKER
+    return step.why_not_on(worker.device) or worker.sandbox.refusal
 
 
 @transaction.atomic

@@ -29,7 +29,7 @@ def history(request: HttpRequest) -> HttpResponse:
         {
             "run": run,
             "lab": shelf.course().get(run.slug),
-            "settings": presenting.settings_text(run.execution.job.get("params", {})),
+            "settings": presenting.settings_text(run.params),
         }
         for run in page
     ]

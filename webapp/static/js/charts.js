@@ -29,7 +29,7 @@ export async function drawCharts(root, config, shown, overlay) {
   root.querySelector(".legend").replaceChildren(...[...legend.values()].map(legendEntry));
 }
 
-const xOf = (config, point) => (config.sweep ? point.params[config.sweep] : config.variants[point.variant]);
+const xOf = (config, point) => (config.sweep ? point.params[config.sweep] : plain(config.variants[point.variant]));
 
 function series(chart, config, source, faint) {
   return Object.entries(config.variants).flatMap(([variant, label], index) => {
@@ -79,7 +79,7 @@ async function draw(element, chart, config, lines, shown, logarithmic) {
   const values = lines.flatMap((line) => line.y).filter((value) => value > 0);
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 10];
   const [factor, unit] = scaleFor(chart.unit, logarithmic ? Math.sqrt(low * high) : high);
-  const xs = [...new Set([...(config.sweep ? shown.params[config.sweep] : Object.values(config.variants)), ...lines.flatMap((line) => line.x ?? [])])];
+  const xs = [...new Set([...(config.sweep ? shown.params[config.sweep] : Object.values(config.variants).map(plain)), ...lines.flatMap((line) => line.x ?? [])])];
   const ticks = config.scale === "category" ? {} : { tickvals: xs, ticktext: xs.map(written) };
   if (config.scale === "log") ticks.range = [Math.log10(Math.min(...xs)) - 0.12, Math.log10(Math.max(...xs)) + 0.12];
   const scale = logarithmic

@@ -1,12 +1,18 @@
 import { setUpAnswer } from "./answers.js";
 import { setUpCurve } from "./curve.js";
+import { announceFailure, followSubmission, setUpEditor } from "./editor.js";
 import { Panel } from "./panel.js";
 import { remember } from "./refresh.js";
+import { setUpDeviceRoofline } from "./roofline.js";
 
 const WIDGETS = [
   ["form[data-answer]", setUpAnswer],
   [".curve", setUpCurve],
   [".panel", (element) => new Panel(element)],
+  ["form[data-code]", setUpEditor],
+  ["[data-follow]", followSubmission],
+  ["[data-points-at-code]", announceFailure],
+  ["[data-device-roofline]", setUpDeviceRoofline],
 ];
 const ready = new WeakSet();
 

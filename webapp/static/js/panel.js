@@ -2,11 +2,13 @@
 
 import { drawCharts } from "./charts.js";
 import { html } from "./dom.js";
+import { announceFailure } from "./editor.js";
+import { Instruments } from "./instruments.js";
 import { refresh } from "./refresh.js";
 import { post } from "./requests.js";
 import { Source } from "./source.js";
 import { watch } from "./stream.js";
-import { dataTable, fixedSettings, notes } from "./table.js";
+import { comparison, dataTable, fixedSettings, notes } from "./table.js";
 
 export class Panel {
   #drawing = false;
@@ -20,6 +22,7 @@ export class Panel {
     this.runs = this.config.runs.map((run) => new Source(run));
     this.recordings = this.config.recordings.map((recording) => new Source(recording));
     this.overlay = null;
+    this.instruments = new Instruments(root, this.config, (action) => this.attempt(action));
     // A learner who has not run yet starts with empty charts. A visitor starts with a recording.
     this.shown = this.runs[0] ?? (this.form ? null : this.recordings[0]);
 
@@ -32,7 +35,9 @@ export class Panel {
     this.on("[data-source]", "change", (event) => this.choose({ shown: this.byId(event.target.value) }));
     this.on("[data-overlay]", "change", (event) => this.choose({ overlay: this.byId(event.target.value) }));
     this.on("[data-log]", "change", () => this.render());
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.render());
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+      this.attempt(() => Promise.all([this.render(), this.instruments.show(this.instruments.tab)]));
+    });
 
     for (const run of this.runs) this.follow(run);
     this.attempt(() => this.choose({}));
@@ -76,9 +81,10 @@ export class Panel {
 
   follow(run) {
     if (!run.active) return;
-    watch(this.root.dataset.stream, run.id, (message) => {
+    watch(run.stream, run.id, (message) => {
       run.take(message);
       this.attempt(() => this.render());
+      if (run.status?.state === "failed") announceFailure(this.root, run.status.message);
       if (message.kind === "status" && !message.active) this.attempt(refresh);
     });
   }
@@ -106,11 +112,16 @@ export class Panel {
     if (!shown) return;
     this.find("[role=status]").textContent = followed.progress || (shown.recorded ? "This is a recording." : "");
     this.find(".status").className = `status ${followed.active ? "active" : (followed.status?.state ?? "")}`;
-    this.find("[data-cancel]").hidden = !followed.active;
+    this.find("[data-cancel]").hidden = !(followed.active && followed.cancel);
     this.find("[data-adopt]").hidden = !(this.form && shown.card);
     for (const stamp of this.root.querySelectorAll(".stamp")) stamp.textContent = shown.stamp;
     this.find(".notes").replaceChildren(...notes(config, shown, overlay));
     this.find("[data-table] .scroll").replaceChildren(dataTable(config, shown));
+    if (config.compare) this.find(".comparison").replaceChildren(comparison(config, shown));
+    this.find(".printed").hidden = !shown.printed;
+    this.find(".printed pre").textContent = shown.printed;
+    this.find("[data-table]").hidden = !shown.points.length;
+    this.instruments.update(shown);
     Object.assign(this.find("[data-csv]"), { href: shown.csv, hidden: false });
 
     // Points can arrive faster than Plotly draws. Draw the newest state, and skip those between.

@@ -1,28 +1,15 @@
-// Loads plotly.js when the first chart needs it, and holds the look that all charts share.
+// The look that all charts share.
 
-import { colour, html } from "./dom.js";
+import { colour } from "./dom.js";
+import { load } from "./libraries.js";
 
 const SCALES = {
   s: [[1, "s"], [1e-3, "ms"], [1e-6, "µs"], [1e-9, "ns"]],
   other: [[1e15, "P"], [1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""]],
 };
-let loading;
-
-export function loadPlotly() {
-  loading ??= new Promise((resolve, reject) => {
-    const script = html("script", { src: document.querySelector("meta[name=plotly]").content });
-    script.onload = () => resolve(window.Plotly);
-    script.onerror = () => {
-      loading = null;
-      reject(new Error("The chart library did not load. Reload the page; the data table has the figures."));
-    };
-    document.head.append(script);
-  });
-  return loading;
-}
 
 export async function plot(element, traces, layout) {
-  const Plotly = await loadPlotly();
+  await load("plotly");
   element.querySelector(":scope > .quiet")?.remove();
   const look = {
     paper_bgcolor: "transparent",
@@ -36,7 +23,7 @@ export async function plot(element, traces, layout) {
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
   };
   const config = { responsive: true, displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] };
-  await Plotly.react(element, traces, { ...look, ...layout }, config);
+  await window.Plotly.react(element, traces, { ...look, ...layout }, config);
 }
 
 export function axis(title, options = {}) {

@@ -5,6 +5,8 @@ import { getJson } from "./requests.js";
 export class Source {
   points = [];
   gaps = [];
+  verdicts = new Map();
+  printed = "";
   device = null;
   status = null;
   offline = false;
@@ -16,9 +18,11 @@ export class Source {
 
   take(message) {
     this.offline = message.kind === "offline";
-    if (message.kind === "started") Object.assign(this, { device: message, points: [], gaps: [] });
+    if (message.kind === "started") Object.assign(this, { device: message, points: [], gaps: [], verdicts: new Map(), printed: "" });
     if (message.kind === "point") this.points.push(message);
     if (message.kind === "gap") this.gaps.push(message.gap);
+    if (message.kind === "verdict") this.verdicts.set(message.index, message.verdict);
+    if (message.kind === "printed") this.printed = message.text;
     if (message.kind === "status") Object.assign(this, { status: message, active: message.active });
   }
 

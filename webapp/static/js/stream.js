@@ -14,7 +14,9 @@ function reconnect(url) {
   stream?.close();
   clearTimeout(retry);
   if (!listeners.size) return;
-  stream = new EventSource(`${url}?${new URLSearchParams([...listeners.keys()].map((run) => ["run", run]))}`);
+  const address = new URL(url, location.href);
+  for (const run of listeners.keys()) address.searchParams.append("run", run);
+  stream = new EventSource(address);
   stream.onmessage = (event) => {
     const message = JSON.parse(event.data);
     listeners.get(message.run)?.(message);

@@ -1,0 +1,57 @@
+"""What the template and the plots of a report need."""
+
+from typing import Any
+
+from labs.advice import advise
+from labs.ceilings import CEILINGS
+from labs.report import Report
+from labs.results import Device
+from webapp.library import shelf
+
+TABS = {
+    "verdict": "Verdict",
+    "roofline": "Roofline",
+    "timeline": "Timeline",
+    "flame": "Flame graph",
+    "operators": "Operators",
+    "gauges": "Gauges",
+    "code": "Generated code",
+}
+
+
+def context(report: Report, device: Device, trace_url: str) -> dict[str, Any]:
+    advice = advise(report, device.kind == "cuda")
+    busy_s = sum(report.families_s.values()) or 1
+    return {
+        "report": report,
+        "on_gpu": device.kind == "cuda",
+        "advice": advice,
+        "lab": next((shelf.course()[slug] for slug in advice.labs if slug in shelf.course()), None),
+        "split": [
+            {"regime": regime, "time_s": time_s, "share": time_s / report.wall_s}
+            for regime, time_s in report.split_s.items()
+            if time_s >= 0.0005 * report.wall_s or regime == "unexplained"
+        ],
+        "families": [(family, time_s / busy_s) for family, time_s in report.families_s.items()],
+        "tabs": TABS,
+        "trace_url": trace_url,
+        "plots": {
+            "roofs": roofs(device, [report.compute_ceiling, "fp32"]),
+            "operators": [op.model_dump() for op in report.operators],
+            "call": {"flops": report.flops, "bytes": report.bytes, "time_s": report.wall_s},
+            "timeline": report.timeline.model_dump(),
+        },
+    }
+
+
+def roofs(device: Device, names: list[str]) -> list[dict[str, Any]]:
+    """One roofline for each of these compute ceilings that was measured."""
+    return [
+        {
+            "label": CEILINGS[name].label,
+            "flop_rate": device.ceilings[name],
+            "bandwidth": device.ceilings["memory"],
+        }
+        for name in dict.fromkeys(names)
+        if name in CEILINGS and {name, "memory"} <= set(device.ceilings)
+    ]

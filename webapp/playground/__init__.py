@@ -1,0 +1,1 @@
+"""Paste code, and find out why it is slow."""

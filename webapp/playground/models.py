@@ -1,0 +1,19 @@
+import secrets
+
+from django.db import models
+
+from webapp.runs.models import Run
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+class Share(models.Model):
+    """Whoever has the token may read the run. Deleting the row revokes the link."""
+
+    run = models.OneToOneField(Run, on_delete=models.CASCADE)
+    token = models.CharField(max_length=64, unique=True, default=new_token)
+
+    def __str__(self) -> str:
+        return f"share of {self.run_id}"
