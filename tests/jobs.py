@@ -4,7 +4,8 @@ import textwrap
 from types import SimpleNamespace
 
 from labs import folders, loader, protocol
-from labs.protocol import Graded, GradeJob, Printed, WorkloadJob
+from labs.protocol import ExperimentJob, Graded, GradeJob, Printed, WorkloadJob
+from tests import sample_lab
 
 
 def outcome(supervisor, job, **options):
@@ -38,3 +39,8 @@ def grade(supervisor, slug, challenge, source, files=None):
     result = outcome(supervisor, job)
     assert result.graded, result.message
     return result.graded
+
+
+def run_sample(supervisor, old="", new="", params=None, **options):
+    job = ExperimentJob(slug="sums", files=sample_lab.files(old, new), experiment="sums", params=params or {})
+    return outcome(supervisor, job, **options)

@@ -85,7 +85,7 @@ def _difference(got: torch.Tensor, full: torch.Tensor, move: Move) -> str:
     hint = ""
     if not got[bad].isfinite().all():
         hint = " Some are not finite: look for an overflow, or for memory that was never written."
-    elif first > 0 and len(bad) >= 0.9 * (len(want) - first):
+    elif first > 0 and (len(bad) >= 0.9 * (len(want) - first) or (len(bad) > 3 and first > 0.99 * len(want))):
         hint = " Only the end is wrong: check the last, partly filled block."
     elif ((got - want).abs() <= 300 * allowed).all():
         hint = " They are close: check the formula's constants, and that no step uses a lower precision."

@@ -42,9 +42,10 @@ def count(call: Callable[[], object]) -> Count:
         eager = OperatorCounter()
         for launch in watched.launches:
             launch.op.uncounted = "its FLOPs are unknown, because the code does not also run eagerly"
+    fused_reads = eager.read_bytes - actual.read_bytes
     for launch in watched.launches:
         # A kernel is handed a whole table, and may touch a few rows: never more than eager code did.
-        launch.op.read_bytes = sum(min(size, eager.read_bytes[at] or size) for at, size in launch.reads)
+        launch.op.read_bytes = sum(min(size, fused_reads[at] or size) for at, size in launch.reads)
         launch.op.write_bytes = sum(min(size, eager.write_bytes[at] or size) for at, size in launch.writes)
     _share_arithmetic(result, Count(eager.ops), watched)
     return result

@@ -1,0 +1,53 @@
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
+TINY_STEPS = """import torch
+def inputs(device): return torch.ones(4)
+def run(x):
+    print("<img src=x onerror=alert(1)>")
+    return [x + step for step in range(100)]
+"""
+
+
+def write(scope, source):
+    scope.locator(".ace_editor").click()
+    scope.page.keyboard.press("Control+A")
+    scope.page.keyboard.insert_text(source)
+
+
+def test_write_code_and_get_a_verdict(page):
+    page.goto("/playground/")
+    form, latest = page.locator("form.playground"), page.locator("#latest")
+    write(form, TINY_STEPS.replace("x + step", "x.nonesuch"))
+    form.get_by_role("button", name="Diagnose").click()
+    expect(latest.locator(".status")).to_contain_text("line 5")
+    expect(form.locator(".ace_gutter-cell.ace_error")).to_have_text("5")
+
+    write(form, TINY_STEPS)
+    form.get_by_role("button", name="Diagnose").click()
+    expect(latest.locator(".headline")).to_have_text("Waiting for overhead")
+    expect(latest.locator(".printed pre")).to_contain_text("<img src=x")
+    page.reload()
+    expect(form.locator(".ace_content")).to_contain_text("x + step")
+
+    for box in page.locator("#recent").get_by_role("checkbox").all():
+        box.check()
+    page.get_by_role("button", name="Side by side").click()
+    expect(page.locator(".panel")).to_have_count(2)
+
+
+def test_fail_a_challenge_and_then_pass_it(page):
+    page.goto("/labs/fusion/")
+    step = page.locator("#step-gelu")
+    write(step, "def solve(x): return x.relu()")
+    step.get_by_role("button", name="Submit").click()
+    expect(step).to_contain_text("Wrong result.")
+    expect(step.get_by_text("The solution", exact=True)).to_have_count(0)
+
+    fused = "0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))"
+    write(step, f"import torch\nsolve = torch.compile(lambda x: {fused})")
+    step.get_by_role("button", name="Submit").click()
+    expect(step).to_contain_text("2 attempts so far")
+    assert "Passed." in step.locator(".notice").inner_text()
+    expect(step.get_by_text("The solution", exact=True)).to_be_visible()

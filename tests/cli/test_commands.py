@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+from labs import folders
+from tests import sample_lab
+from tests.site import ROOT, brrrlab
+
+slow = pytest.mark.slow
+
+
+def test_list_gives_slugs_and_titles():
+    labs = json.loads(brrrlab("lab", "list", "--json").stdout)
+    assert {lab["slug"] for lab in labs if lab["title"]} == set(folders.built_in())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["lab", "run", "nonesuch"], "built-in labs are"),
+        (["lab", "run", "intensity", "chain", "--set", "repeats=0"], "from 1 to 1024"),
+        (["lab", "run", "intensity", "--device", "tpu"], "Choose auto, cpu"),
+        (["grade", "fusion", "nonesuch", "file.py"], "It has: "),
+        (["diagnose", "nonesuch.py"], "No such file"),
+    ],
+)
+def test_bad_input_is_one_message(arguments, said):
+    done = brrrlab(*arguments)
+    assert done.returncode == 1 and said in done.stderr and "Traceback" not in done.stderr
+
+
+def test_check_gives_file_and_line(tmp_path):
+    done = brrrlab("lab", "check", sample_lab.write(tmp_path / "sums", "unit: x", "unti: x"))
+    assert done.returncode == 1 and f"lab.md:{sample_lab.line_of('unit: x')}: unti" in done.stdout
+
+
+@slow
+def test_run_prints_points_as_json(tmp_path):
+    folder = sample_lab.write(tmp_path / "sums")
+    done = brrrlab("lab", "run", folder, "sums", "--set", "n=64", "--json", "--device", "cpu")
+    points = json.loads(done.stdout)["points"]
+    assert [(p["variant"], p["flops"], p["bytes"]) for p in points] == [
+        ("once", 64, 512),
+        ("twice", 128, 1024),
+    ]
+    assert all(point["wall_s"] > 0 < point["device_s"] for point in points)
+
+
+@slow
+def test_a_recording_is_checked_until_its_code_changes(tmp_path):
+    folder = sample_lab.write(tmp_path / "sums")
+    assert brrrlab("lab", "record", folder, "--device", "cpu").returncode == 0
+    assert brrrlab("lab", "check", folder, "--recorded").returncode == 0
+    sample_lab.write(folder, "x + 1 + 1", "x + 1 + 2")
+    done = brrrlab("lab", "check", folder, "--recorded")
+    assert done.returncode == 1 and "stale" in done.stdout
+
+
+@slow
+def test_only_an_unconfined_file_imports_its_neighbours(tmp_path):
+    (tmp_path / "neighbour.py").write_text((ROOT / "tests/samples/workloads/matvec.py").read_text())
+    (tmp_path / "mine.py").write_text("from neighbour import inputs, run")
+    command = ["diagnose", tmp_path / "mine.py", "--json", "--device", "cpu"]
+    assert "add --unconfined" in brrrlab(*command).stderr
+    report = json.loads(brrrlab(*command, "--unconfined").stdout)
+    assert report["matmul_flops"] > 0 and {"verdict", "wall_s", "flops", "bytes", "uncounted"} <= set(report)
+
+
+@slow
+def test_grade_passes_the_solution():
+    solution = folders.find("fusion") / "challenges/gelu/solution.py"
+    done = brrrlab("grade", "fusion", "gelu", solution, "--json", "--device", "cpu")
+    assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "passed"), done.stdout

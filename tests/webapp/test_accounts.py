@@ -1,0 +1,28 @@
+from django.core.management import call_command
+from django.test import Client
+from django.utils import timezone
+
+from webapp.accounts import links
+from webapp.accounts.models import SignInLink
+
+
+def test_the_owner_has_no_password_and_the_link_works_once(db):
+    link = links.issue(links.owner())
+    assert not links.owner().has_usable_password()
+    assert [Client().get(link).status_code for _ in range(2)] == [302, 403]
+
+
+def test_a_link_expires(db, client):
+    link = links.issue(links.owner())
+    SignInLink.objects.update(expires_at=timezone.now())
+    assert client.get(link).status_code == 403
+
+
+def test_a_password_can_be_set_and_used(ada):
+    ada.post("/account/", dict.fromkeys(["new_password1", "new_password2"], "four trips to memory"))
+    assert Client().login(username="ada", password="four trips to memory")
+
+
+def test_the_migrations_match_the_models(db, capsys):
+    call_command("makemigrations", check=True, dry_run=True)
+    assert "No changes" in capsys.readouterr().out

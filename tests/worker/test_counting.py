@@ -1,0 +1,110 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from worker.engine.counting import count
+
+size = st.integers(2, 9)
+few = settings(max_examples=20)
+R = torch.randn
+
+
+@few
+@given(size, size, size, size)
+def test_products(b, m, k, n):
+    x, y, v, out = R(m, k), R(k, n), R(k), R(m, n)
+    xs, ys = R(b, m, k), R(b, k, n)
+    cases = [
+        (lambda: x @ y, m * k * n),
+        (lambda: x @ v, m * k),
+        (lambda: v @ v, k),
+        (lambda: out.addmm_(x, y), m * k * n),
+        (lambda: torch.addbmm(out, xs, ys), b * m * k * n),
+        (lambda: torch.einsum("bmk,bkn->bmn", xs, ys), b * m * k * n),
+        (lambda: torch._int_mm(x.to(torch.int8), y.to(torch.int8)), m * k * n),
+        (torch.inference_mode()(lambda: F.linear(xs, y.T, out[0])), b * m * k * n),
+    ]
+    for call, multiply_adds in cases:
+        counted = count(call)
+        assert (counted.matmul_flops, counted.uncounted) == (2 * multiply_adds, [])
+    assert count(lambda: x @ y).bytes == 4 * (m * k + k * n + m * n)
+
+
+@few
+@given(st.integers(1, 3), size, size, st.integers(1, 3), st.integers(1, 2), st.booleans(), st.booleans())
+def test_convolutions_forward_and_backward(groups, ins, outs, window, stride, transposed, input_grad):
+    kind = nn.ConvTranspose2d if transposed else nn.Conv2d
+    layer = kind(groups * ins, groups * outs, window, stride, groups=groups)
+    x = R(2, groups * ins, 7, 7, requires_grad=input_grad)
+    places = 49 if transposed else ((7 - window) // stride + 1) ** 2
+    forward = 2 * 2 * places * groups * ins * outs * window**2
+    counted = count(lambda: layer(x).sum().backward())
+    assert sum(op.matmul_flops for op in counted.ops if not op.backward) == forward
+    assert counted.matmul_flops == forward * (3 if input_grad else 2)
+
+
+@few
+@given(size, size, size, size, st.booleans())
+def test_attention_is_the_same_fused_or_not(heads, queries, keys, width, causal):
+    q, k = R(2, heads, queries, width, requires_grad=True), R(2, heads, keys, width, requires_grad=True)
+    forward = 4 * 2 * heads * queries * keys * width
+    for attend in (lambda: F.scaled_dot_product_attention(q, k, k, is_causal=causal), lambda: (q @ k.mT) @ k):
+        assert count(attend).matmul_flops == forward
+        assert count(lambda attend=attend: attend().sum().backward()).matmul_flops == 3 * forward
+
+
+@few
+@given(size, size, size, size, st.booleans(), st.sampled_from([(nn.LSTM, 4), (nn.GRU, 3), (nn.RNN, 1)]))
+def test_recurrent_layers(steps, batch, width, hidden, both_ways, kind):
+    layer, x = kind[0](width, hidden, bidirectional=both_ways), R(steps, batch, width)
+    expected = 2 * steps * batch * kind[1] * hidden * (width + hidden) * (1 + both_ways)
+    assert count(lambda: layer(x)).matmul_flops == expected
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_a_transformer_layer_in_either_mode(training):
+    layer, x = nn.TransformerEncoderLayer(16, 2, 32, 0.0, batch_first=True).train(training), R(3, 5, 16)
+    counted = count(torch.no_grad()(lambda: layer(x)))
+    assert (counted.matmul_flops, counted.uncounted) == (2 * 15 * 16 * (4 * 16 + 2 * 32 + 2 * 5), [])
+
+
+@few
+@given(size, size)
+def test_bytes(m, n):
+    x, row, picks = R(m, n), R(n), torch.tensor([0, 1])
+    whole = 4 * m * n
+    cases = [
+        (lambda: x.T.unsqueeze(0)[:, 1:].detach(), 0),
+        (lambda: x * x, 2 * whole),
+        (lambda: x + row.expand(m, n), 2 * whole + 4 * n),
+        (lambda: x[1] * 2, 8 * n),
+        (lambda: x.mul_(1), 2 * whole),
+        (lambda: torch.zeros_like(x), whole),
+        (lambda: x.half(), whole * 1.5),
+        (lambda: x.sum(), whole + 4),
+        (lambda: F.embedding(picks, x), 16 + 2 * 8 * n),
+        (lambda: x[picks], 16 + 2 * 8 * n),
+        (lambda: x.index_copy_(0, picks[:1], row[None]), 8 + 8 * n),
+    ]
+    assert [count(call).bytes for call, _ in cases] == [expected for _, expected in cases]
+
+
+def test_pointwise_work_and_the_least_traffic():
+    x = R(100)
+    counted = count(lambda: (x * 2).cos() + x)
+    assert (counted.flops, counted.matmul_flops, counted.bytes, counted.least_bytes) == (300, 0, 2800, 800)
+
+
+def test_what_has_no_formula_is_listed():
+    @torch.library.custom_op("test::mystery", mutates_args=())
+    def mystery(x: torch.Tensor) -> torch.Tensor:
+        return x @ x
+
+    x = R(4, 4)
+    counted = count(lambda: torch.linalg.qr(mystery(x)))
+    assert [reason.split(": ")[0] for reason in counted.uncounted] == ["test::mystery", "aten::linalg_qr"]
+    counted.fill_from_formulas(1000, None)
+    assert (counted.flops, counted.uncounted) == (1000, [])

@@ -1,0 +1,98 @@
+"""The diagnosis, on traces that `python -m benchmarks.verdicts --save` took from a real GPU."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from labs import chrome_trace
+from labs.advice import advise
+from labs.results import Device
+from worker.engine import trace
+from worker.engine.counting import Count, Op
+from worker.engine.diagnosis import Evidence, diagnose
+from worker.engine.failures import Refusal
+
+SAVED = json.loads(gzip.decompress((Path(__file__).parents[1] / "samples/traces.json.gz").read_bytes()))
+
+
+def evidence_of(name):
+    saved = SAVED["workloads"][name]
+    ops = [Op(**op | {"shapes": tuple(map(tuple, op["shapes"]))}) for op in saved["count"]["ops"]]
+    count = Count(**saved["count"] | {"ops": ops})
+    return Evidence(Device(**SAVED["device"]), saved["wall_s"], count, trace.read(saved["events"], ops))
+
+
+@pytest.mark.parametrize("name", SAVED["workloads"])
+def test_the_verdict_matches_the_label_without_counters(name):
+    report = diagnose(evidence_of(name))
+    assert report.verdict == SAVED["workloads"][name]["label"]
+    assert sum(report.split_s.values()) == pytest.approx(report.wall_s)
+    assert report.busy_s <= report.wall_s
+
+
+def test_an_empty_trace_is_an_error_and_not_overhead():
+    evidence = evidence_of("rmsnorm_by_hand")
+    evidence.trace.device.clear()
+    with pytest.raises(Refusal, match="recorded nothing"):
+        diagnose(evidence)
+
+
+def test_overlapping_kernels_are_not_counted_twice():
+    evidence = evidence_of("mlp_bf16")
+    longest_s = max(span.duration_s for span in evidence.trace.device)
+    for span in evidence.trace.device:
+        span.start_s = 0
+    assert diagnose(evidence).busy_s == pytest.approx(longest_s)
+
+
+def test_time_that_the_trace_does_not_show_stays_unexplained():
+    evidence = evidence_of("mlp_bf16")
+    evidence.wall_s *= 10
+    report = diagnose(evidence)
+    assert report.verdict == "mixed" and report.split_s["unexplained"] > 0.8 * report.wall_s
+
+
+def test_the_most_to_gain_follows_the_evidence():
+    gains = {name: diagnose(evidence_of(name)).most_gain for name in SAVED["workloads"]}
+    assert 2 < gains["rmsnorm_by_hand"] < 3  # Five passes over the tensor could be two.
+    assert gains["compiled_gelu"] < 1.2 and gains["mlp_bf16"] < 1.3
+    assert gains["matmul_fp32"] > 5
+
+
+def test_cures_follow_the_evidence():
+    def cures(name):
+        return " ".join(advise(diagnose(evidence_of(name)), on_gpu=True).cures)
+
+    assert "bf16" in cures("matmul_fp32") and "bf16" not in cures("mlp_bf16")
+    assert "Pin" in cures("upload_pageable") and "Pin" not in cures("upload_each_step")
+    assert "Fuse" in cures("rmsnorm_by_hand") and "Fuse" not in cures("compiled_gelu")
+
+
+def test_mfu_uses_the_dense_datasheet_peak_or_else_the_measured_ceiling():
+    evidence = evidence_of("mlp_bf16")
+    rate = 2 * 2 * 8192 * 4096 * 16384 / evidence.wall_s
+    assert diagnose(evidence).mfu == pytest.approx(rate / 989.4e12)
+    evidence.device = evidence.device.model_copy(update={"name": "An unknown card"})
+    report = diagnose(evidence)
+    assert report.mfu == pytest.approx(rate / evidence.device.ceilings["bf16"])
+    assert report.verdict == "compute" and "measured ceiling" in report.mfu_basis
+
+
+def test_without_counters_gauges_are_estimates_or_absent():
+    evidence = evidence_of("one_row_softmax")
+    evidence.readings = {"gpu_util": 0.99}
+    gauges = {gauge.label: gauge for gauge in diagnose(evidence).gauges}
+    assert gauges["GPU-Util"].source == "measured"
+    assert gauges["SM activity"].source == "estimate" and gauges["SM activity"].value < 0.02
+    assert (gauges["Tensor core activity"].source, gauges["Tensor core activity"].value) == (
+        "unavailable",
+        None,
+    )
+
+
+def test_the_chrome_trace_joins_each_launch_to_its_kernel():
+    events = chrome_trace.export(diagnose(evidence_of("rmsnorm_by_hand")).timeline)["traceEvents"]
+    starts, ends = ({event["id"] for event in events if event["ph"] == phase} for phase in "sf")
+    assert starts == ends and len(ends) >= 5

@@ -1,0 +1,47 @@
+"""The timer's bookkeeping, on a clock that the test turns. How accurate it is belongs in benchmarks/."""
+
+import itertools
+
+import pytest
+
+from worker.engine import devices, timing
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    class Clock:
+        now = 0.0
+        cold = False
+
+        def flush(self):
+            self.now, self.cold = self.now + 0.001, True
+
+    clock = Clock()
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock.now)
+    monkeypatch.setattr(timing.Timer, "_flush", lambda timer: clock.flush())
+    return clock
+
+
+def measure(clock, durations):
+    def call():
+        clock.now += next(durations) * (2 if clock.cold else 1)
+        clock.cold = False
+
+    return timing.Timer(devices.describe("cpu")).measure(call)
+
+
+def test_device_time_is_cold_and_wall_time_is_hot(clock):
+    result = measure(clock, itertools.repeat(0.001))
+    assert (result.device_s, result.wall_s) == pytest.approx((0.002, 0.001))
+
+
+def test_an_outlier_moves_neither_the_median_nor_the_bars(clock):
+    result = measure(clock, itertools.chain([0.001] * 3, [0.03], itertools.repeat(0.001)))
+    assert (result.device_s, result.device_high_s) == pytest.approx((0.002, 0.002))
+
+
+def test_an_unsteady_call_is_sampled_for_longer_and_says_so(clock):
+    steady = measure(clock, itertools.repeat(0.001))
+    unsteady = measure(clock, itertools.cycle([0.0005, 0.001, 0.0015]))
+    assert unsteady.samples > 1.5 * steady.samples
+    assert unsteady.device_low_s < unsteady.device_s < unsteady.device_high_s
