@@ -61,7 +61,8 @@ def main() -> None:
     with Supervisor(settings.load()) as supervisor:
         print(f"{supervisor.device.label}, user {os.getuid()}, sandbox {supervisor.sandbox.state}")
         verdict_times(supervisor)
-        pass_rates(supervisor, int(sys.argv[1]) if sys.argv[1:] else 20)
+        if times := int(sys.argv[1]) if sys.argv[1:] else 20:
+            pass_rates(supervisor, times)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def compare(timer: Timer, name: str, call: Call, sample_s: float | None = None) 
     costs: dict[str, list[float]] = {key: [] for key in timers}
     for _ in range(TURNS):
         for key, measure in timers.items():
-            time.sleep(0.15 if sample_s else 0)
+            time.sleep(0.4 if sample_s else 0)
             start = time.perf_counter()
             times[key].append(measure())
             costs[key].append(time.perf_counter() - start)

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from labs.report import Report, Verdict
 
+HARMLESS_SPILLS = 16
+"""A sine or cosine sets a few words aside for a path that it almost never takes."""
+
 
 class Advice(NamedTuple):
     headline: str
@@ -114,7 +117,7 @@ def advise(report: Report, on_gpu: bool) -> Advice:
             "Remove the graph breaks, which stop the compiler from fusing across them.",
         ),
         (
-            any(kernel.spills for kernel in report.kernels),
+            any((kernel.spills or 0) > HARMLESS_SPILLS for kernel in report.kernels),
             "Use a smaller block: a kernel is spilling registers.",
         ),
     ]

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from labs import marking, prose, quantities, recordings
+from labs import calculating, glossary, marking, mysteries, prose, quantities, recordings
 from labs.document import FILE
-from labs.expressions import PLACEHOLDER, ExpressionError
+from labs.expressions import PLACEHOLDER, ExpressionError, LeftOut
 from labs.faults import Fault
-from labs.results import Result
-from labs.schema import Claim, Lab, Predict, Prose, Question, Step
+from labs.results import NO_VERDICT, Result
+from labs.schema import Calculator, Claim, Explain, Lab, Mystery, Predict, Prose, Question, Step
 from labs.vocabulary import Scope
 
 
@@ -19,17 +19,23 @@ def text_faults(lab: Lab) -> Iterator[Fault]:
             rendered = prose.render(text, lambda source, unit: "1")
             if prose.BAD_MATHS in rendered:
                 yield Fault(FILE, block.line, "some maths here is not valid LaTeX")
+            for term in glossary.unknown_terms(text):
+                yield Fault(FILE, block.line, f"the glossary has no entry for [[{term}]]")
             for image in set(re.findall(r"!\[[^\]]*\]\(([^)\s]+)", text)) - set(lab.files):
                 yield Fault(FILE, block.line, f"the image {image} is not an SVG file in the lab's folder")
         if isinstance(block, Prose) and PLACEHOLDER.search(block.body):
             yield Fault(FILE, block.line, "{{ figures }} belong in a claim, an explanation or a question")
-        if isinstance(block, Question) and block.of is None:
+        if isinstance(block, Question | Calculator) and block.of is None:
             yield from _step_faults(lab, block, {})
 
 
 def result_faults(lab: Lab, name: str, result: Result) -> Iterator[Fault]:
     """Whether a run at the defaults supports everything the lab says about it."""
     yield from failures(lab, name, result)
+    for mystery in lab.all(Mystery):
+        for case in mystery.pool:
+            if case.experiment == name and (problem := mysteries.problem(lab, case, result)):
+                yield Fault(FILE, mystery.line, f"on {result.device.name}, {name}: {problem}")
     for step in lab.all(Step, of=name):
         for fault in _step_faults(lab, step, {name: result}):
             yield Fault(fault.file, fault.line, f"on {result.device.name}: {fault.message}")
@@ -37,7 +43,7 @@ def result_faults(lab: Lab, name: str, result: Result) -> Iterator[Fault]:
 
 def failures(lab: Lab, name: str, result: Result) -> Iterator[Fault]:
     for gap in result.gaps:
-        if gap.failed:
+        if gap.failed or gap.reason.startswith(NO_VERDICT):
             yield Fault(FILE, lab.experiments[name].line, f"{name}.{gap.variant} failed: {gap.reason}")
 
 
@@ -62,6 +68,8 @@ def _step_faults(lab: Lab, step: Step, results: dict[str, Result]) -> Iterator[F
         scope = Scope(lab, results, given)
         try:
             problems = list(_problems(step, scope))
+        except LeftOut:
+            problems = []
         except ExpressionError as error:
             problems = [str(error)]
         yield from (Fault(FILE, step.line, f"{text} (with {given})" if given else text) for text in problems)
@@ -70,11 +78,16 @@ def _step_faults(lab: Lab, step: Step, results: dict[str, Result]) -> Iterator[F
 def _problems(step: Step, scope: Scope) -> Iterator[str]:
     if isinstance(step, Claim):
         state, reason = marking.judge(step, scope)
-        if state == "elsewhere":
+        if state in ("elsewhere", "left_out"):
             return
         if state != "holds":
             said = PLACEHOLDER.sub(lambda match: scope.text(match[1], match[2]), " ".join(step.body.split()))
             yield f"the claim {step.id} does not hold: {reason or step.check}. It says: {said}"
+    if isinstance(step, Explain) and scope.value("device.kind") not in step.devices:
+        return
+    if isinstance(step, Calculator):
+        calculating.outputs(step, calculating.defaults(step, scope))
+        return
     for source in step.sources():
         scope.value(source)
     if isinstance(step, Predict | Question) and step.choices:

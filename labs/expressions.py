@@ -32,6 +32,10 @@ class Unavailable(ExpressionError):
     """The expression is fine, but needs a figure that has not been measured."""
 
 
+class LeftOut(Unavailable):
+    """The figure cannot be measured on this device, and the lab knows that."""
+
+
 @lru_cache(maxsize=4096)
 def parse(source: str) -> ast.Expression:
     if len(source) > MAX_LENGTH:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from labs import params, quantities
-from labs.expressions import ExpressionError
+from labs.expressions import ExpressionError, LeftOut
 from labs.quantities import show
 from labs.results import Scalar
 from labs.schema import Claim, Lab, Predict, Question
@@ -114,7 +114,7 @@ def compare(step: Predict, value: Any, scope: Scope) -> Comparison:
     )
 
 
-ClaimState = Literal["holds", "fails", "unchecked", "elsewhere"]
+ClaimState = Literal["holds", "fails", "unchecked", "elsewhere", "left_out"]
 
 
 def judge(claim: Claim, scope: Scope) -> tuple[ClaimState, str]:
@@ -123,5 +123,7 @@ def judge(claim: Claim, scope: Scope) -> tuple[ClaimState, str]:
         return "elsewhere", ""
     try:
         return "holds" if scope.value(claim.check) else "fails", ""
+    except LeftOut as reason:
+        return "left_out", str(reason)
     except ExpressionError as error:
         return "unchecked", str(error)

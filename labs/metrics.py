@@ -19,6 +19,10 @@ class Metric(NamedTuple):
 METRICS = {
     "time": Metric("Runtime", "s", lambda point, device_s: device_s),
     "wall": Metric("Wall time", "s", lambda point, device_s: point.wall_s),
+    "host": Metric("Until the call returns", "s", lambda point, device_s: point.host_s or point.wall_s),
+    "spread": Metric(
+        "Spread", "%", lambda point, device_s: (point.device_high_s - point.device_low_s) / point.device_s
+    ),
     "flop_rate": Metric("FLOPS", "FLOP/s", lambda point, device_s: point.flops / device_s),
     "bandwidth": Metric("Bandwidth", "B/s", lambda point, device_s: point.bytes / device_s),
     "flops": Metric("Operations", "FLOP", lambda point, device_s: point.flops),

@@ -46,7 +46,7 @@ def write(value: Scalar | list[Scalar] | None) -> str:
     """A value as a learner would type it."""
     if isinstance(value, list):
         return ", ".join(map(write, value))
-    if isinstance(value, int) and value > 4096 and value.bit_count() == 1:
+    if isinstance(value, int) and value > 16384 and value.bit_count() == 1:
         return f"2^{int(math.log2(value))}"
     return str(value)
 

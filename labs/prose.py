@@ -17,6 +17,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import TextLexer, get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from labs import glossary
 from labs.expressions import PLACEHOLDER
 
 MATHML = {"math", "mrow", "mi", "mn", "mo", "ms", "mtext", "mspace", "mfrac", "msqrt", "mroot", "mstyle"}
@@ -45,7 +46,7 @@ def render(
         svg = (files or {}).get(match[1])
         return f' src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"' if svg else ""
 
-    text = text.replace(SLOT, "")
+    text = glossary.link(text.replace(SLOT, ""))
     pieces = _render(PLACEHOLDER.sub(hold, text) if fill else text).split(SLOT)
     filled = "".join(piece + value for piece, value in zip(pieces, [*values, ""], strict=False))
     return re.sub(r' src="([^"]*)"', embed, filled) if "<img" in filled else filled

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from labs import figures
 from labs.data import Data
-from labs.report import Report, Verdict
-from labs.results import Device, Gap, Params, Point, Result
+from labs.report import Regime, Report, Verdict
+from labs.results import Device, Figures, Gap, Params, Point, Result
 from labs.workload import Mode
 
 EXECUTE_TASK = "brrrlab.execute"
@@ -119,6 +120,20 @@ class Judged(Data):
     kind: Literal["verdict"] = "verdict"
     index: int
     verdict: Verdict
+    runner_up: Regime | None = None
+    """The second cause, where it takes a third of the time or more."""
+    figures: Figures = {}
+
+    @classmethod
+    def of(cls, index: int, report: Report) -> "Judged":
+        large = [regime for regime, time_s in report.split_s.items() if time_s >= report.wall_s / 3]
+        others = [regime for regime in large if regime != report.verdict and report.verdict != "mixed"]
+        return cls(
+            index=index,
+            verdict=report.verdict,
+            runner_up=next(iter(others), None),
+            figures=figures.from_report(report),
+        )
 
 
 class Reported(Data):
@@ -166,8 +181,10 @@ def collect(params: Params, events: Iterable[Event]) -> Result | None:
         return None
     points = [event.point for event in events if isinstance(event, Measured)]
     gaps = [event.gap for event in events if isinstance(event, Missed)]
-    verdicts = {event.index: event.verdict for event in events if isinstance(event, Judged)}
-    points = [point.model_copy(update={"verdict": verdicts.get(index)}) for index, point in enumerate(points)]
+    for event in events:
+        if isinstance(event, Judged) and 0 <= event.index < len(points):
+            point = points[event.index].with_figures(event.figures)
+            points[event.index] = point.model_copy(update={"verdict": event.verdict})
     reports = {event.index: event.report for event in events if isinstance(event, Reported)}
     return Result(device=device, params=params, points=points, gaps=gaps, reports=reports)
 
@@ -179,5 +196,5 @@ def replay(result: Result) -> list[Event]:
         *(Measured(point=point) for point in result.points),
         *(Missed(gap=gap) for gap in result.gaps),
         *(Reported(index=index, report=report) for index, report in result.reports.items()),
-        *(Judged(index=index, verdict=p.verdict) for index, p in enumerate(result.points) if p.verdict),
+        *(Judged.of(index, report) for index, report in result.reports.items()),
     ]

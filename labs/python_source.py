@@ -28,17 +28,27 @@ def faults(lab: Lab) -> list[Fault]:
         }
         if not any(decorator == f"{experiment.id}.inputs" for decorator, _ in marked):
             found.append(Fault(FILE, 1, f"no function is marked @{experiment.id}.inputs"))
+        wanted = [(f"{experiment.id}.variant", name) for name in experiment.variants]
+        wanted += [
+            (f"{experiment.id}.figure", name) for name, own in experiment.figures.items() if not own.value
+        ]
         found += [
-            Fault(FILE, 1, f"there is no function {variant} marked @{experiment.id}.variant")
-            for variant in experiment.variants
-            if (f"{experiment.id}.variant", variant) not in marked
+            Fault(FILE, 1, f"there is no function {name} marked @{mark}")
+            for mark, name in wanted
+            if (mark, name) not in marked
         ]
     return found
 
 
-def excerpt(lab: Lab, experiment: str) -> str:
-    """The code that one experiment runs, as written."""
-    return excerpt_of(lab.files[FILE], [experiment])
+def excerpt(lab: Lab, experiment: str, only: str = "") -> str:
+    """The code that one experiment runs, as written. With `only`, that variant's and no other's."""
+    lines = lab.files[FILE].split("\n")
+    for node in _parse(lab.files[FILE]).body if only else []:
+        if isinstance(node, ast.FunctionDef) and node.name != only and node.decorator_list:
+            if ast.unparse(node.decorator_list[0]) == f"{experiment}.variant":
+                place = slice(node.decorator_list[0].lineno - 1, node.end_lineno)
+                lines[place] = [""] * len(lines[place])
+    return excerpt_of("\n".join(lines), [experiment])
 
 
 def excerpt_of(source: str, names: list[str]) -> str:
@@ -56,7 +66,11 @@ def excerpt_of(source: str, names: list[str]) -> str:
 
 def fingerprint(lab: Lab, experiment: str) -> list[object]:
     """The same code as plain data, without comments, docstrings or layout, alike on every Python."""
-    return [_plain(node) for node in _statements(lab.files[FILE], [experiment])]
+    helpers = [
+        name for name in sorted(lab.files) if name.endswith(".py") and "/" not in name and name != FILE
+    ]
+    own = [_plain(node) for node in _statements(lab.files[FILE], [experiment])]
+    return own + [_plain(_parse(lab.files[name])) for name in helpers]
 
 
 def top_level_names(source: str) -> set[str]:
@@ -97,7 +111,8 @@ def _statements(source: str, names: list[str]) -> list[ast.stmt]:
 def _defines(node: ast.stmt) -> set[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         marks = (ast.unparse(decorator).partition(".") for decorator in node.decorator_list)
-        return {node.name, *(owner for owner, _, mark in marks if mark in ("inputs", "variant"))}
+        # A marked function is known by its experiment alone, so that each can have its own `eager`.
+        return {owner for owner, _, mark in marks if mark in ("inputs", "variant", "figure")} or {node.name}
     if isinstance(node, ast.Import | ast.ImportFrom):
         return {(alias.asname or alias.name).split(".")[0] for alias in node.names} - {"*"}
     targets = (name for name in ast.walk(node) if isinstance(name, ast.Name))

@@ -8,10 +8,11 @@ import gzip
 import json
 import re
 from pathlib import Path
+from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
-from labs import folders, params, python_source
+from labs import figures, folders, params, python_source
 from labs.data import Data
 from labs.faults import Fault, LabError
 from labs.results import Device, Result
@@ -23,11 +24,19 @@ MAX_REPORT_BYTES = 50 * 2**20
 
 class Recorded(Result):
     fingerprint: str
+    recorded_on: datetime.date
+
+    @model_validator(mode="after")
+    def _figures_from_reports(self) -> Self:
+        """The file leaves out what can be read off the reports."""
+        for index, point in enumerate(self.points):
+            if index in self.reports:
+                self.points[index] = point.with_figures(figures.from_report(self.reports[index]))
+        return self
 
 
 class Recording(Data):
     format: int = FORMAT
-    recorded_on: datetime.date
     experiments: dict[str, Recorded]
 
 
@@ -35,12 +44,13 @@ def fingerprint(lab: Lab, name: str, device: Device) -> str:
     """Changes with an experiment's code, formulas or defaults, and not with prose, labels or the engine."""
     experiment = lab.experiments[name]
     formulas = {
-        key: [variant.flops, variant.bytes, variant.kernels, variant.only_if]
+        key: [variant.flops, variant.bytes, variant.kernels, variant.only_if, variant.cache, variant.graph]
         for key, variant in experiment.variants.items()
     }
+    own = {key: [figure.value, figure.unit] for key, figure in experiment.figures.items()}
     defaults = params.resolve(experiment, {}, device.kind)
     return folders.digest(
-        {"code": python_source.fingerprint(lab, name), "formulas": formulas, "at": defaults}
+        {"code": python_source.fingerprint(lab, name), "formulas": formulas, "figures": own, "at": defaults}
     )
 
 
@@ -70,22 +80,42 @@ def load(folder: Path) -> dict[str, Recording]:
     return found
 
 
+def current(folder: Path, lab: Lab, device: Device) -> dict[str, Recorded]:
+    """What is on file from this card and still matches the lab. An unreadable file has nothing."""
+    try:
+        recording = load(folder).get(card_name(device))
+    except LabError:
+        return {}
+    found = recording.experiments if recording else {}
+    return {name: recorded for name, recorded in found.items() if is_current(lab, name, recorded)}
+
+
 def save(folder: Path, lab: Lab, results: dict[str, Result]) -> Path:
-    device = next(iter(results.values())).device
-    recording = Recording(
-        recorded_on=datetime.date.today(),
-        experiments={
-            name: Recorded(**dict(result), fingerprint=fingerprint(lab, name, device))
-            for name, result in results.items()
-        },
-    )
+    """The card's other experiments stay on file, unless they are stale."""
+    device, today = next(iter(results.values())).device, datetime.date.today()
+    fresh = {
+        name: Recorded(**dict(result), fingerprint=fingerprint(lab, name, device), recorded_on=today)
+        for name, result in results.items()
+    }
+    recording = Recording(experiments=current(folder, lab, device) | fresh)
     path = folder / "recorded" / f"{card_name(device)}.json"
     path.parent.mkdir(exist_ok=True)
-    data = recording.model_dump(mode="json")
-    reports = {name: result.pop("reports") for name, result in data["experiments"].items()}
+    derived = {"__all__": {"points": {"__all__": {"figures": set(figures.FROM_REPORT)}}}}
+    data = recording.model_dump(mode="json", exclude={"experiments": derived}, exclude_defaults=True)
+    data = _rounded(data | {"format": FORMAT})
+    reports = {name: result.pop("reports", {}) for name, result in data["experiments"].items()}
     path.with_suffix(".reports.gz").write_bytes(gzip.compress(json.dumps(reports).encode(), mtime=0))
     path.write_text(json.dumps(data, separators=(",", ":")) + "\n", encoding="utf-8")
     return path
+
+
+def _rounded(value: Any) -> Any:
+    """Digits past the sixth are noise, and would be a third of the file. Counts stay exact."""
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item) for item in value]
+    return float(f"{value:.6g}") if isinstance(value, float) and abs(value) < 1 else value
 
 
 def _read_reports(path: Path) -> dict[str, object]:

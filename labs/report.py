@@ -8,8 +8,21 @@ from labs.data import Amount, Data, Duration, Tally
 
 Regime = Literal["compute", "bandwidth", "overhead", "communication", "underfilled", "unexplained"]
 Verdict = Literal["compute", "bandwidth", "overhead", "communication", "underfilled", "mixed"]
+Bottleneck = Literal["compute", "bandwidth", "overhead", "communication", "underfilled"]
 View = Literal["verdict", "roofline", "timeline", "flame", "operators", "gauges", "code"]
 MAX_SPANS = 2500
+
+
+GAUGES = {
+    "gpu_util": ("GPU-Util", "%"),
+    "sm_activity": ("SM activity", "%"),
+    "occupancy": ("Occupancy", "%"),
+    "tensor_activity": ("Tensor core activity", "%"),
+    "fp32_activity": ("fp32 activity", "%"),
+    "dram_activity": ("DRAM activity", "%"),
+    "power": ("Power", "W"),
+    "clock": ("SM clock", "MHz"),
+}
 
 
 class Operator(Data):
@@ -94,6 +107,7 @@ class Report(Data):
     most_gain_if: str
     operators: list[Operator]
     families_s: dict[str, Amount]
+    families_flops: dict[str, Amount] = {}
     kernels: list[Kernel]
     launches: Tally
     synchronisations: Tally

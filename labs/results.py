@@ -7,6 +7,7 @@ from pydantic import Field
 from labs.data import Amount, Data, Duration
 from labs.report import Report, Verdict
 
+NO_VERDICT = "It has no verdict."
 DeviceKind = Literal["cpu", "cuda"]
 Scalar = int | float | str
 Params = dict[str, Scalar | list[Scalar]]
@@ -21,27 +22,49 @@ class Device(Data):
     cache_bytes: int
     """The last level of cache: L2 on a GPU."""
     capability: float | None = None
+    registers: int = 0
+    shared_bytes: int = 0
+    threads: int = 0
+    """What each SM has: 32-bit registers, shared memory, and room for resident threads."""
     software: dict[str, str]
     """Versions of torch and, on a GPU, of CUDA, Triton and the driver."""
     ceilings: dict[str, Annotated[float, Field(gt=0)]] = {}
     """Measured limits, named and in the units of `labs.ceilings.CEILINGS`."""
     missing_ceilings: dict[str, str] = {}
     """Why a ceiling could not be measured."""
+    disturbed: bool = False
+    """Other programs were using the CPU throughout, so the ceilings may be too low."""
 
     @property
     def label(self) -> str:
         return self.name if self.kind == "cuda" else f"{self.name} (CPU, {self.processors} threads)"
 
 
+class Figure(Data):
+    """Something measured about a point besides its time, in base units."""
+
+    value: float
+    unit: str = Field(max_length=40)
+    estimated: bool = False
+
+
+Figures = Annotated[dict[Annotated[str, Field(max_length=40)], Figure], Field(max_length=60)]
+
+
 class Timing(Data):
     device_s: Duration
-    """Median time on the device with a cold cache."""
+    """Median time on the device, with a cold cache unless `hot`."""
     device_low_s: Duration
     device_high_s: Duration
     """The 20th and 80th percentiles of the same samples."""
     samples: int
     wall_s: Duration
     """Median time from a call to its finished result, with whatever the last call left in the cache."""
+    host_s: Duration | None = None
+    """Median time until the same calls returned: what a stopwatch without a synchronisation shows."""
+    hot: bool = False
+    disturbed: bool = False
+    """Other programs kept this one waiting for a CPU core."""
 
 
 class Point(Timing):
@@ -54,6 +77,10 @@ class Point(Timing):
     verdict: Verdict | None = None
     drift: Amount | None = None
     """How far the output moved from that of the code as written, as a share of its largest value."""
+    figures: Figures = {}
+
+    def with_figures(self, more: dict[str, Figure]) -> "Point":
+        return self.model_copy(update={"figures": self.figures | more})
 
 
 class Gap(Data):

@@ -4,16 +4,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labs import expressions
+from labs import expressions, figures
 from labs.ceilings import datasheet
-from labs.expressions import ExpressionError, Unavailable
-from labs.metrics import METRICS, Metric
+from labs.expressions import ExpressionError, LeftOut, Unavailable
+from labs.figures import CAPTIONS
 from labs.quantities import show
+from labs.report import GAUGES
 from labs.results import Device, Point, Result, Scalar
 from labs.schema import Lab
 
 FIRST, LAST = object(), object()
-DEVICE_FIELDS = ("name", "kind", "processors", "memory_bytes", "cache_bytes")
+DEVICE_FIELDS: tuple[str, ...] = ("name", "kind", "processors", "memory_bytes", "cache_bytes", "capability")
+DEVICE_FIELDS += ("registers", "shared_bytes", "threads")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Series:
     name: str
     sweep: str | None
     points: list[Point]
+    left_out: str = ""
 
     def at(self, where: object = None) -> Point:
         if where is None and self.sweep:
@@ -30,6 +33,8 @@ class Series:
         found = self.points
         if self.sweep and where not in (FIRST, LAST):
             found = [point for point in found if point.params[self.sweep] == where]
+        if not found and self.left_out:
+            raise LeftOut(self.left_out)
         if not found:
             place = f" at {self.sweep} = {where}" if isinstance(where, Scalar) else ""
             raise Unavailable(f"the run has no point for {self.name}{place}")
@@ -37,7 +42,7 @@ class Series:
 
 
 def device_names(device: Device) -> dict[str, Any]:
-    return {f"device.{field}": getattr(device, field) for field in DEVICE_FIELDS}
+    return {f"device.{field}": getattr(device, field) or 0 for field in DEVICE_FIELDS}
 
 
 class Scope:
@@ -54,12 +59,15 @@ class Scope:
             self.names |= {f"{name}.{key}": value for key, value in result.params.items()}
             for variant in experiment.variants:
                 points = [point for point in result.points if point.variant == variant]
-                self.names[f"{name}.{variant}"] = Series(f"{name}.{variant}", experiment.sweep, points)
+                reason = next((g.reason for g in result.gaps if g.variant == variant and not g.failed), "")
+                self.names[f"{name}.{variant}"] = Series(
+                    f"{name}.{variant}", experiment.sweep, points, reason
+                )
         self.names |= given or {}
-        self.functions: dict[str, Callable[..., Any]] = {
-            name: _reader(metric) for name, metric in METRICS.items()
-        }
-        self.functions |= {"knee": knee, "verdict": verdict, "ceiling": self._ceiling, "peak": self._peak}
+        own = [name for experiment in lab.experiments.values() for name in experiment.figures]
+        self.functions: dict[str, Callable[..., Any]] = {name: _reader(name) for name in (*CAPTIONS, *own)}
+        self.functions |= {"knee": knee, "verdict": verdict}
+        self.functions |= limits(next((result.device for result in results.values()), None))
 
     def value(self, source: str) -> Any:
         return expressions.evaluate(source, self.names, self.functions)
@@ -77,22 +85,22 @@ class Scope:
             return value
         return show(self.number(source), unit or "")
 
-    def _device(self) -> Device:
-        for result in self.results.values():
-            return result.device
-        raise Unavailable("nothing has been measured yet")
 
-    def _ceiling(self, name: str) -> float:
-        device = self._device()
+def limits(device: Device | None) -> dict[str, Callable[..., Any]]:
+    """`ceiling` is what was measured. `peak` is the datasheet's figure where one is known, else the same."""
+
+    def ceiling(name: str) -> float:
+        if device is None:
+            raise Unavailable("nothing has been measured yet")
         if name not in device.ceilings:
-            raise Unavailable(f"no {name} ceiling was measured on {device.name}")
+            absent = LeftOut if name in device.missing_ceilings else Unavailable
+            raise absent(f"No {name} ceiling could be measured on {device.name}.")
         return device.ceilings[name]
 
-    def _peak(self, name: str) -> float:
-        device = self._device()
-        if name not in (peaks := datasheet(device)):
-            raise Unavailable(f"there is no datasheet figure for {name} on {device.name}")
-        return peaks[name]
+    return {
+        "ceiling": ceiling,
+        "peak": lambda name: (device and datasheet(device).get(name)) or ceiling(name),
+    }
 
 
 def knee(series: object) -> float:
@@ -110,8 +118,16 @@ def verdict(series: object, where: object = None) -> str:
     raise Unavailable("the run has no verdict for that point")
 
 
-def _reader(metric: Metric) -> Callable[..., float]:
-    return lambda series, where=None: metric.of(_series(series).at(where))
+def _reader(name: str) -> Callable[..., float]:
+    def read(series: object, where: object = None) -> float:
+        found = figures.of(_series(series).at(where)).get(name)
+        if found is None and name in GAUGES:
+            raise LeftOut(f"This device does not report its {GAUGES[name][0]}.")
+        if found is None:
+            raise Unavailable(f"the run has no figure `{name}` for that point")
+        return found.value
+
+    return read
 
 
 def _series(value: object) -> Series:

@@ -3,7 +3,7 @@ from django.urls import include, path
 
 from webapp.accounts import views as accounts
 from webapp.instruments import views as instruments
-from webapp.lessons import challenges
+from webapp.lessons import challenges, mysteries
 from webapp.lessons import result_views as results
 from webapp.lessons import views as lessons
 from webapp.playground import views as playground
@@ -18,6 +18,9 @@ lab = [
     path("submit/<slug:step_id>/", challenges.submit, name="submit-code"),
     path("draft/<slug:step_id>/", challenges.save_draft, name="challenge-draft"),
     path("hint/<slug:step_id>/", challenges.take_hint, name="take-hint"),
+    path("calculate/<slug:step_id>/", lessons.calculate, name="calculate"),
+    path("mystery/<slug:step_id>/run/", mysteries.start, name="mystery-run"),
+    path("mystery/<slug:step_id>/answer/", mysteries.answer, name="mystery-answer"),
 ]
 recording = [
     path("result.json", results.recording_json, name="recording-json"),
@@ -44,6 +47,8 @@ urlpatterns = [
     path("sign-out/", auth_views.LogoutView.as_view(), name="sign-out"),
     path("account/", accounts.account, name="account"),
     path("devices/", instruments.devices, name="devices"),
+    path("glossary/", lessons.reference, {"name": "glossary"}, name="glossary"),
+    path("guide/", lessons.reference, {"name": "guide"}, name="guide"),
     path("read/", lessons.read_quantity, name="read-quantity"),
     path("labs/<slug:slug>/", include(lab)),
     path("labs/<slug:slug>/recorded/<slug:name>/<slug:card>/", include(recording)),

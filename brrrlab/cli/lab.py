@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +11,9 @@ import typer
 
 from brrrlab.cli import measure, terminal
 from brrrlab.cli.terminal import AsJson, DeviceName
-from labs import challenges, fit, folders, loader, params, protocol, recordings
+from labs import challenges, figures, fit, folders, loader, params, protocol, recordings
 from labs import check as checks
 from labs.faults import Fault, LabError
-from labs.metrics import METRICS
 from labs.protocol import ExperimentJob, Finished
 from labs.quantities import show
 from labs.results import Result
@@ -118,17 +117,23 @@ def check(
 
 
 @app.command()
-def record(lab_names: LabNames = None, every: Every = False, device: DeviceName = None) -> None:
-    """Run labs at their defaults and save the results in their folders, if every claim holds."""
+def record(
+    lab_names: LabNames = None,
+    every: Every = False,
+    missing: Annotated[bool, typer.Option("--missing", help="Only what is absent or stale.")] = False,
+    device: DeviceName = None,
+) -> None:
+    """Run labs at their defaults and save what completes in their folders. Exits 1 if a claim fails."""
     with terminal.plain_errors():
         labs = {folder: loader.load(folder) for folder in _folders(lab_names, every)}
         faults: list[Fault] = []
         with terminal.supervising(device) as supervisor:
             for folder, lab in labs.items():
                 results: dict[str, Result] = {}
-                found = _located(folder, list(_live_faults(supervisor, lab, results, small=False)))
-                faults += found
-                if results and not found:
+                kept = recordings.current(folder, lab, supervisor.device) if missing else {}
+                found = _live_faults(supervisor, lab, results, small=False, skip=kept)
+                faults += _located(folder, list(found))
+                if results:
                     print(f"Recorded {recordings.save(folder, lab, results)}")
                 else:
                     print(f"{lab.slug}: nothing recorded on {supervisor.device.label}")
@@ -179,18 +184,22 @@ def _measure(
 
 
 def _live_faults(
-    supervisor: Supervisor, lab: Lab, results: dict[str, Result], small: bool
+    supervisor: Supervisor, lab: Lab, results: dict[str, Result], small: bool, skip: Collection[str] = ()
 ) -> Iterator[Fault]:
-    """Runs every experiment that the device can, and leaves what was measured in `results`."""
+    """Runs every experiment that the device can, and leaves the complete ones in `results`."""
     for name, experiment in lab.experiments.items():
+        if name in skip:
+            continue
         if supervisor.device.kind not in experiment.devices:
             print(f"{lab.slug}: {name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
             continue
-        results[name], error = _measure(supervisor, lab, name, {}, small)
+        result, error = _measure(supervisor, lab, name, {}, small)
         if error:
             yield Fault("lab.md", experiment.line, f"{name} failed: {error}")
-        elif not small:  # Claims are about the default sizes.
-            yield from checks.result_faults(lab, name, results[name])
+            continue
+        results[name] = result
+        # Claims are about the default sizes.
+        yield from (checks.failures if small else checks.result_faults)(lab, name, result)
 
 
 def _challenge_faults(supervisor: Supervisor, lab: Lab) -> Iterator[Fault]:
@@ -210,7 +219,7 @@ def _challenge_faults(supervisor: Supervisor, lab: Lab) -> Iterator[Fault]:
 
 
 def _print_result(experiment: Experiment, result: Result) -> None:
-    metrics = [METRICS[name] for name in ("time", "wall", "flop_rate", "bandwidth")]
+    names = ["time", "wall", "flop_rate", "bandwidth", *experiment.figures]
     sweep = [experiment.sweep] if experiment.sweep else []
     fixed = [f"{name} = {params.write(value)}" for name, value in result.params.items() if name not in sweep]
     title = ", ".join(
@@ -220,10 +229,12 @@ def _print_result(experiment: Experiment, result: Result) -> None:
         [
             point.variant,
             *(point.params[name] for name in sweep),
-            *(show(m.of(point), m.unit) for m in metrics),
+            *(show(figure.value, figure.unit) for figure in map(figures.of(point).__getitem__, names)),
+            point.verdict or "",
         ]
         for point in result.points
     )
-    terminal.print_table(title, ["Variant", *sweep, *(metric.label for metric in metrics)], rows)
+    labels = [experiment.captions[name].label for name in names]
+    terminal.print_table(title, ["Variant", *sweep, *labels, "Verdict"], rows)
     for reason in dict.fromkeys(f"{gap.variant}: {gap.reason}" for gap in result.gaps if not gap.failed):
         print(reason)

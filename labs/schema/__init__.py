@@ -4,10 +4,13 @@ from labs.schema.experiment import Experiment, Param, Variant
 from labs.schema.lab import FORMAT, Header, Lab
 from labs.schema.steps import (
     STEP_KINDS,
+    Calculator,
+    Case,
     Challenge,
     Choice,
     Claim,
     Explain,
+    Mystery,
     Predict,
     Prose,
     Question,
@@ -18,6 +21,8 @@ from labs.schema.steps import (
 __all__ = [
     "FORMAT",
     "STEP_KINDS",
+    "Calculator",
+    "Case",
     "Challenge",
     "Choice",
     "Claim",
@@ -25,6 +30,7 @@ __all__ = [
     "Explain",
     "Header",
     "Lab",
+    "Mystery",
     "Param",
     "Predict",
     "Prose",

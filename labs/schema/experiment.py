@@ -5,7 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from labs.ceilings import CEILINGS
-from labs.metrics import METRICS
+from labs.expressions import MATH
+from labs.figures import CAPTIONS, Caption
 from labs.results import DeviceKind
 from labs.schema.fields import Constant, Expression, Name, Number, Part
 
@@ -35,6 +36,17 @@ class Variant(Part):
     """The number of kernels it must run, so that a variant called fused is known to be."""
     only_if: Expression | None = None
     otherwise: str = "The lab leaves this point out on this device."
+    cache: Literal["cold", "hot"] = "cold"
+    graph: bool = False
+    """Capture the call in a CUDA graph, and time its replay. A CPU runs it as it is."""
+
+
+class OwnFigure(Part):
+    """Worked out by `value` from the point, or else by a function marked `@EXPERIMENT.figure`."""
+
+    label: str
+    unit: str = Field("", max_length=40)
+    value: Expression | None = None
 
 
 class Experiment(Part):
@@ -48,8 +60,14 @@ class Experiment(Part):
     devices: list[DeviceKind] = ["cpu", "cuda"]
     needs_bytes: Expression | None = None
     ceilings: list[str] = ["memory", "fp32"]
-    gauges: Literal["last", "all"] = "last"
-    """Reading the GPU's gauges takes half a second, so by default only each variant's last point does."""
+    figures: dict[Name, OwnFigure] = Field({}, max_length=12)
+    gauges: Literal["none", "last", "all"] = "none"
+    """Which points of each variant read the GPU's gauges, at half a second each. The rest get estimates."""
+
+    @property
+    def captions(self) -> dict[str, Caption]:
+        """Everything that a chart or an expression can ask of one of its points."""
+        return CAPTIONS | {name: Caption(own.label, own.unit) for name, own in self.figures.items()}
 
     @field_validator("ceilings")
     @classmethod
@@ -64,10 +82,6 @@ class Experiment(Part):
             raise ValueError(f"`sweep` names {self.sweep}, which is not under `params`")
         if clash := set(self.params) & {*self.variants, "device", "variant"}:
             raise ValueError(f"the name {min(clash)} is taken: give the parameter another")
+        if clash := set(self.figures) & {*CAPTIONS, *MATH, "knee", "verdict", "ceiling", "peak"}:
+            raise ValueError(f"the name {min(clash)} is taken: give the figure another")
         return self
-
-
-def known_chart(name: str) -> str:
-    if name not in METRICS:
-        raise ValueError(f"unknown chart {name}; choose from {', '.join(METRICS)}")
-    return name

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 from labs.schema.experiment import Experiment
 from labs.schema.fields import Part
-from labs.schema.steps import Prose, Step
+from labs.schema.steps import Mystery, Prose, Step
 
 FORMAT = 1
 S = TypeVar("S", bound=Step)
@@ -39,3 +39,7 @@ class Lab:
     def all(self, kind: type[S], of: str | None = None) -> list[S]:
         """The steps of one kind; with `of`, only those about that experiment."""
         return [step for step in self.blocks if isinstance(step, kind) and of in (None, step.of)]
+
+    @property
+    def secret_experiments(self) -> set[str]:
+        return {case.experiment for step in self.all(Mystery) for case in step.pool}

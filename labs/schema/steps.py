@@ -2,15 +2,12 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from labs import expressions
-from labs.report import View
+from labs.report import Bottleneck, View
 from labs.results import Device, DeviceKind
-from labs.schema.experiment import known_chart
 from labs.schema.fields import Constant, Expression, Name, Number, Part, Share, StepId
-
-Chart = Annotated[str, AfterValidator(known_chart)]
 
 
 class Prose(Part):
@@ -70,7 +67,7 @@ class Predict(Asking):
     kind: ClassVar[str] = "predict"
     within: Share = 0.25
     curve: Annotated[str, Field(pattern=r"^\w+\.\w+$")] | None = None
-    chart: Chart = "time"
+    chart: Name = "time"
     range: tuple[Number, Number] | None = None
 
     def formulas(self) -> list[str]:
@@ -111,11 +108,18 @@ class Run(Step):
     """Its id is the experiment's name."""
 
     kind: ClassVar[str] = "run"
-    charts: list[Chart] = Field(["time", "flop_rate", "bandwidth"], min_length=1)
+    charts: list[str] = Field(["time", "flop_rate", "bandwidth"], min_length=1, max_length=6)
+    """Each is a figure's name, or several with the same unit joined by `&`."""
+    values: Literal["log", "linear"] | None = None
+    """How the value axis starts. By default, logarithmic for a sweep and linear for bars."""
     view: View | None = None
     """An instrument to open as soon as there is a verdict."""
     view_of: Name | None = None
     """The variant to open it on. By default, the first."""
+
+    @property
+    def chart_parts(self) -> list[list[str]]:
+        return [[name.strip() for name in chart.split("&")] for chart in self.charts]
 
 
 class Claim(Step):
@@ -133,6 +137,57 @@ class Claim(Step):
 
 class Explain(Step):
     kind: ClassVar[str] = "explain"
+    devices: list[DeviceKind] = ["cpu", "cuda"]
+    """After a run on any other kind of device, it quotes a recording."""
+
+
+class Knob(Part):
+    label: str
+    default: Expression
+    unit: str = ""
+
+
+class Readout(Part):
+    label: str
+    value: Expression
+    unit: str = ""
+
+
+class Calculator(Step):
+    """A model to play with. Each output may use the inputs and the outputs before it."""
+
+    kind: ClassVar[str] = "calculator"
+    inputs: dict[Name, Knob] = Field(min_length=1, max_length=16)
+    outputs: dict[Name, Readout] = Field(min_length=1, max_length=16)
+    presets: dict[str, dict[Name, Expression]] = Field({}, max_length=16)
+
+    def formulas(self) -> list[str]:
+        presets = (source for preset in self.presets.values() for source in preset.values())
+        return [*(knob.default for knob in self.inputs.values()), *presets]
+
+    def sources(self) -> list[str]:
+        return super().sources() + [readout.value for readout in self.outputs.values()]
+
+    @model_validator(mode="after")
+    def _presets_fit(self) -> Self:
+        if unknown := {name for preset in self.presets.values() for name in preset} - set(self.inputs):
+            raise ValueError(f"a preset sets {min(unknown)}, which is not under `inputs`")
+        return self
+
+
+class Case(Part):
+    """An experiment whose first variant is the patient, and whose others are the cures on offer."""
+
+    experiment: Name
+    waits_for: Bottleneck
+    cure: Name
+    then: Bottleneck
+    story: str
+
+
+class Mystery(Step):
+    kind: ClassVar[str] = "mystery"
+    pool: list[Case] = Field(min_length=1, max_length=40)
 
 
 class Challenge(Step):
@@ -149,6 +204,8 @@ class Challenge(Step):
     max_kernels: int | None = None
     max_synchronisations: int | None = None
     max_graph_breaks: int | None = None
+    operators: list[str] = []
+    """Operators that must run, such as the custom one that the challenge is about."""
     hints: list[str] = []
 
     def texts(self) -> list[str]:
@@ -166,5 +223,5 @@ class Challenge(Step):
 
 
 STEP_KINDS: dict[str, type[Step]] = {
-    step.kind: step for step in (Predict, Run, Claim, Explain, Question, Challenge)
+    step.kind: step for step in (Predict, Run, Claim, Explain, Question, Challenge, Calculator, Mystery)
 }

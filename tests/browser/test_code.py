@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.learner import write
+
 pytestmark = pytest.mark.slow
 TINY_STEPS = """import torch
 def inputs(device): return torch.ones(4)
@@ -8,12 +10,6 @@ def run(x):
     print("<img src=x onerror=alert(1)>")
     return [x + step for step in range(100)]
 """
-
-
-def write(scope, source):
-    scope.locator(".ace_editor").click()
-    scope.page.keyboard.press("Control+A")
-    scope.page.keyboard.insert_text(source)
 
 
 def test_write_code_and_get_a_verdict(page):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from labs import check, folders, loader, recordings
+from labs import check, fit, folders, glossary, loader, recordings
 from labs.ceilings import datasheet
+from labs.schema import Explain, Predict, Question
 
 LABS = folders.built_in()
 INTENSITY = LABS["intensity"]
@@ -43,3 +44,31 @@ def test_only_the_very_card_gets_its_datasheet():
     assert datasheet(card)["fp32"] == pytest.approx(66.9e12)
     for change in ({"name": "NVIDIA H200 NVL"}, {"name": "NVIDIA GH200"}, {"processors": 16}):
         assert datasheet(card.model_copy(update=change)) == {}
+
+
+@pytest.mark.parametrize("slug", LABS)
+def test_every_lab_has_its_rounds_and_questions(slug):
+    lab = loader.load(LABS[slug])
+    rounds = [name for name in lab.experiments if lab.all(Predict, name) and lab.all(Explain, name)]
+    assert len(rounds) >= 2 and lab.header.objectives and 20 <= lab.header.minutes <= 40
+    assert sum(len(step.pool) > 1 for step in lab.all(Question)) >= 3
+    assert "## Takeaways" in lab.files["lab.md"] and "## Further reading" in lab.files["lab.md"]
+
+
+@pytest.mark.parametrize("slug", LABS)
+def test_every_experiment_fits_an_8_gb_card(slug):
+    lab = loader.load(LABS[slug])
+    for recording in recordings.load(LABS[slug]).values():
+        for name, result in recording.experiments.items():
+            small_card = result.device.model_copy(update={"memory_bytes": int(7.7 * 2**30)})
+            fit.require(lab.experiments[name], result.params, small_card)
+            assert max(report.peak_bytes for report in result.reports.values()) < 5e9
+
+
+def test_the_recordings_are_small():
+    assert sum(path.stat().st_size for path in folders.CATALOG.glob("*/recorded/*")) < 5e6
+
+
+@pytest.mark.parametrize("page", ["glossary", "guide"])
+def test_the_reference_pages_link_to_terms_that_exist(page):
+    assert not list(glossary.unknown_terms((glossary.REFERENCE / f"{page}.md").read_text()))

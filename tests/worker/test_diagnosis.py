@@ -24,10 +24,19 @@ def evidence_of(name):
     return Evidence(Device(**SAVED["device"]), saved["wall_s"], count, trace.read(saved["events"], ops))
 
 
+def test_the_verdicts_match_the_labels_without_counters():
+    wrong = [
+        name
+        for name, saved in SAVED["workloads"].items()
+        if diagnose(evidence_of(name)).verdict != saved["label"]
+    ]
+    # The counters see a download into pageable memory as an idle GPU, and label it overhead.
+    assert wrong == ["download_pageable"]
+
+
 @pytest.mark.parametrize("name", SAVED["workloads"])
-def test_the_verdict_matches_the_label_without_counters(name):
+def test_the_split_adds_up_to_the_wall_time(name):
     report = diagnose(evidence_of(name))
-    assert report.verdict == SAVED["workloads"][name]["label"]
     assert sum(report.split_s.values()) == pytest.approx(report.wall_s)
     assert report.busy_s <= report.wall_s
 

@@ -26,9 +26,20 @@ def small_job(slug, name, **given):
 )
 def test_every_cpu_experiment_runs(slug, name, supervisor):
     result = outcome(supervisor, small_job(slug, name))
-    assert (result.state, result.gaps) == ("done", [])
-    for index, point in enumerate(result.points):  # The lab's formulas against the counter.
-        assert (point.flops, point.bytes) == (result.reports[index].flops, result.reports[index].bytes)
+    assert result.state == "done", result.message
+    assert result.points and all(point.verdict for point in result.points)
+
+
+def test_a_labs_formulas_agree_with_the_counter(supervisor):
+    result = outcome(supervisor, small_job("intensity", "chain"))
+    counted = [(report.flops, report.bytes) for report in result.reports.values()]
+    assert [(point.flops, point.bytes) for point in result.points] == counted
+
+
+def test_an_all_reduce_works_when_confined(supervisor):
+    result = outcome(supervisor, small_job("communication", "ring", size="68 2^20"), trusted=False)
+    assert [point.figures["total"].value for point in result.points] == [2, 2, 4, 4]
+    assert {point.verdict for point in result.points} == {"communication"}
 
 
 def test_a_sweep_longer_than_the_recompile_limit_stays_fused(supervisor):

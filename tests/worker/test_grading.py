@@ -58,7 +58,7 @@ def test_a_known_trick_is_wrong(name, gelu):
 def test_slow_code_cannot_hide_from_the_referees_clock(name, gelu):
     source = GELU.wrong[f"challenges/gelu/wrong/{name}.py"]
     graded = gelu(source + "\nimport time\nfast = solve\ndef solve(x): time.sleep(0.3); return fast(x)\n")
-    assert graded.status == "too_slow" and graded.time_s > 0.2
+    assert graded.status == "too_slow" and graded.time_s > 0.2, graded.message
     assert "9 kernel(s): mul ×6" in graded.message and "B/s" in graded.message
 
 
@@ -111,3 +111,11 @@ def test_what_a_cpu_cannot_judge_is_unavailable(supervisor):
 def test_a_broken_solution_is_our_fault(supervisor):
     with pytest.raises(AssertionError, match="no fault of yours"):
         grade(supervisor, "fusion", "gelu", FUSED, FUSION.files | {"challenges/gelu/solution.py": "1 / 0"})
+
+
+def test_a_lone_element_near_zero_is_not_held_to_its_own_size(supervisor):
+    """In float32, the formula's 1 + tanh cancels to nothing at -6. That is rounding, and no mistake."""
+    unlucky = GELU.task.replace(".uniform_(-12, 12)", ".uniform_(-12, 12 if shape != '1' else -12).clamp(-6)")
+    files = FUSION.files | {"challenges/gelu/task.py": unlucky, "challenges/gelu/solution.py": GELU.starter}
+    assert unlucky != GELU.task
+    assert grade(supervisor, "fusion", "gelu", GELU.starter, files).status != "wrong"

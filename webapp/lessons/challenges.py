@@ -58,6 +58,7 @@ def _rules(step: Challenge) -> list[str]:
         f"every element within {step.tolerance:g} of a float64 reference, relative to the output's size",
         f"at most {show(step.within, 'x')} the solution's time on the same device",
         *(f"{what}: at most {limit}" for what, limit in most.items() if limit is not None),
+        *(f"the operator {name} runs" for name in step.operators),
     ]
 
 

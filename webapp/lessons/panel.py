@@ -1,11 +1,12 @@
 """The charts panel of an experiment: its form, and everything that its script needs to know."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.urls import reverse
 
 from labs import params, python_source, quantities, schema
-from labs.metrics import METRICS
+from labs.figures import CAPTIONS, Caption
 from labs.schema import Lab, Predict
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
@@ -22,7 +23,7 @@ def for_step(standing: Standing, step: schema.Run) -> dict[str, Any]:
         {
             "id": card,
             "card": card,
-            "device": recorded.result.device.label,
+            "name": recorded.result.device.label,
             "label": presenting.recorded_label(recorded.result.device.label, recorded.recorded_on),
             "params": recorded.result.params,
             "json": reverse("recording-json", args=[lab.slug, step.id, card]),
@@ -85,8 +86,17 @@ def source(run: Run, token: str = "") -> dict[str, Any]:
     }
 
 
-def charts(names: list[str]) -> list[dict[str, str]]:
-    return [{"name": name, "label": METRICS[name].label, "unit": METRICS[name].unit} for name in names]
+def charts(wanted: list[list[str]], captions: Mapping[str, Caption] = CAPTIONS) -> list[dict[str, Any]]:
+    """Each chart shows one figure, or several that share a unit."""
+    return [
+        {
+            "name": parts[0],
+            "label": " · ".join(captions[name].label for name in parts),
+            "unit": captions[parts[0]].unit,
+            "parts": [{"name": name, "label": captions[name].label} for name in parts],
+        }
+        for parts in wanted
+    ]
 
 
 def _panel(
@@ -96,15 +106,21 @@ def _panel(
     sweep = experiment.params.get(experiment.sweep or "")
 
     return {
-        "charts": charts(step.charts),
+        "charts": charts(step.chart_parts, experiment.captions),
+        "height": None
+        if sweep
+        else 100 + len(experiment.variants) * max(36, 10 + 15 * max(map(len, step.chart_parts))),
+        "linear": step.values == "linear" or (step.values is None and not sweep),
         "code": python_source.excerpt(lab, step.id),
         "variants": experiment.variants.values(),
         "config": {
-            "charts": charts(step.charts),
+            "charts": charts(step.chart_parts, experiment.captions),
             "variants": {name: variant.label for name, variant in experiment.variants.items()},
             "sweep": experiment.sweep,
             "sweepLabel": sweep.label if sweep else "",
-            "scale": experiment.scale if sweep and not sweep.choices else "category",
+            "scale": experiment.scale
+            if sweep and not any(isinstance(c, str) for c in sweep.choices)
+            else "category",
             "ceilings": experiment.ceilings,
             "view": step.view,
             "viewOf": step.view_of,

@@ -22,7 +22,11 @@ class Progress:
 
     @property
     def tasks(self) -> list[Step]:
-        steps = [step for step in self.lab.steps if not isinstance(step, schema.Claim | schema.Explain)]
+        steps = [
+            step
+            for step in self.lab.steps
+            if not isinstance(step, schema.Claim | schema.Explain | schema.Calculator)
+        ]
         return [step for step in steps if step.id not in self.ungradable - self.finished]
 
     @property

@@ -14,6 +14,7 @@ from django.http import (
     StreamingHttpResponse,
 )
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
 from labs import protocol
 from webapp.http import learner, refusal
@@ -21,7 +22,7 @@ from webapp.lessons import panel
 from webapp.lessons.standing import Standing, may_see_run
 from webapp.library import shelf
 from webapp.runs import live, presenting
-from webapp.runs.models import Run
+from webapp.runs.models import SEALED, Run
 
 MAX_STREAMED_RUNS = 20
 
@@ -31,6 +32,11 @@ def visible_run(request: HttpRequest, run_id: UUID) -> Run:
     if not may_see_run(learner(request), run, request.GET.get("share", "")):
         raise Http404
     return run
+
+
+def _own_sealed(request: HttpRequest, run_id: UUID) -> Run | None:
+    """Its owner may follow how far along it is, and no more."""
+    return Run.objects.filter(pk=run_id, user=learner(request), step__endswith=SEALED).first()
 
 
 def visible_recording(request: HttpRequest, slug: str, name: str, card: str) -> shelf.Recorded:
@@ -45,6 +51,8 @@ def visible_recording(request: HttpRequest, slug: str, name: str, card: str) -> 
 
 @login_required
 def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    if sealed := _own_sealed(request, run_id):
+        return redirect(f"{reverse('lab', args=[sealed.slug])}#step-{sealed.step.removesuffix(SEALED)}")
     run = visible_run(request, run_id)
     if (version := run.execution.lab_version) is None:
         return redirect("playground-run", run.pk)
@@ -92,7 +100,10 @@ def stream(request: HttpRequest) -> HttpResponseBase:
         return refusal("Give runs by their ids, and Last-Event-ID as a number.")
     if not 1 <= len(run_ids) <= MAX_STREAMED_RUNS:
         return refusal(f"Name between 1 and {MAX_STREAMED_RUNS} runs.")
-    executions = {run_id: visible_run(request, run_id).execution_id for run_id in run_ids}
+    executions = {
+        run_id: (_own_sealed(request, run_id) or visible_run(request, run_id)).execution_id
+        for run_id in run_ids
+    }
     connection.close()  # Otherwise each open chart would hold one for as long as it stays open.
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(

@@ -66,10 +66,10 @@ class Standing:
         ]
 
     def may_see_recordings(self, experiment: str) -> bool:
-        return not self.owed_predictions(experiment)
+        return not self.owed_predictions(experiment) and experiment not in self.lab.secret_experiments
 
     def may_run(self, experiment: str) -> bool:
-        return self.user is not None and not self.owed_predictions(experiment)
+        return self.user is not None and self.may_see_recordings(experiment)
 
     def grades(self, step: Challenge) -> list[str]:
         """One for each attempt. A run that was cancelled, or that failed on our side, is none."""
@@ -92,6 +92,9 @@ class Standing:
         if self.user and not (runs and self.may_run(experiment)):
             return
         yield from filter(None, map(self.evidence_of, runs))
+        yield from self.recordings(experiment)
+
+    def recordings(self, experiment: str) -> Iterator[Evidence]:
         for recorded in shelf.recorded(self.lab.slug)[experiment].values():
             label = presenting.recorded_label(recorded.result.device.label, recorded.recorded_on)
             yield Evidence(label, recorded.result, None)
@@ -113,7 +116,12 @@ class Standing:
 
 
 def may_see_run(user: User | None, run: Run, token: str = "") -> bool:
-    """A run is its owner's, who had to make its predictions first, and theirs with whom it is shared."""
+    """A run is its owner's, who had to make its predictions first, and theirs with whom it is shared.
+
+    A mystery's run is nobody's to read. Its step shows what has been earned of it.
+    """
+    if run.is_sealed:
+        return False
     if token and token.isprintable() and Share.objects.filter(run=run, token=token).exists():
         return True
     return user is not None and run.user_id == user.pk

@@ -1,17 +1,17 @@
 """What each kind of step shows to one person. Keys and locked results never enter a template's context."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
 from django.utils.safestring import SafeString, mark_safe
 
-from labs import marking, prose, quantities
-from labs.expressions import ExpressionError
-from labs.metrics import METRICS
+from labs import calculating, marking, prose, quantities
+from labs.expressions import ExpressionError, LeftOut
 from labs.results import Scalar
-from labs.schema import Claim, Explain, Predict, Prose, Question, Run, Step
+from labs.schema import Calculator, Claim, Explain, Predict, Prose, Question, Run, Step
 from labs.vocabulary import Scope
-from webapp.lessons import challenges, panel
+from webapp.lessons import challenges, mysteries, panel
 from webapp.lessons.standing import Evidence, Standing
 from webapp.runs import presenting
 
@@ -35,13 +35,15 @@ def usable_evidence(
     """The newest result that has every figure the step quotes, and bears out every claim before it."""
     claims = [claim for claim in standing.lab.all(Claim, of=step.of) if claim.line < step.line]
     for evidence in standing.evidence(step.of) if step.of else []:
+        if isinstance(step, Explain) and evidence.result.device.kind not in step.devices:
+            continue
         scope = standing.scope(step.of, evidence, given)
         try:
-            for source in step.sources():
+            for source in step.formulas() if isinstance(step, Calculator) else step.sources():
                 scope.value(source)
         except ExpressionError:
             continue
-        if all(marking.judge(claim, scope)[0] in ("holds", "elsewhere") for claim in claims):
+        if all(marking.judge(claim, scope)[0] in ("holds", "elsewhere", "left_out") for claim in claims):
             return evidence
     return None
 
@@ -71,7 +73,7 @@ def _predict(standing: Standing, step: Predict) -> Context:
             "points": [(x, drawn.get(x, "")) for x in marking.curve_xs(standing.lab, step)],
             "range": step.range,
             "x_label": experiment.params[experiment.sweep or ""].label,
-            "y_label": f"{METRICS[step.chart].label} ({y_unit})",
+            "y_label": f"{experiment.captions[step.chart].label} ({y_unit})",
         }
     return shown
 
@@ -100,21 +102,31 @@ def _run(standing: Standing, step: Run) -> Context:
 def _outcome(standing: Standing, step: Predict) -> Context:
     answer = standing.answers[step.id][0]
     shown: Context = {"title": title(step), "said": _said(step, answer.value)}
-    if evidence := answer.run and standing.evidence_of(answer.run):
+    own = answer.run and standing.evidence_of(answer.run)
+    if not own:
+        return shown
+    # Where this device leaves a variant out, a recording stands in.
+    for evidence in (own, *standing.recordings(step.of or "")):
         scope = standing.scope(step.of, evidence)
         try:
             comparison = marking.compare(step, answer.value, scope)
-            shown |= {"close": comparison.close, "measured": _inline(comparison.measured, scope)}
-            shown["source"] = evidence.label
+            measured = _inline(comparison.measured, scope)
+        except LeftOut:
+            continue
         except (ExpressionError, TypeError, LookupError):
-            shown["measured"] = "The lab has changed since, so the two can no longer be compared."
-    return shown
+            break
+        return shown | {"close": comparison.close, "measured": measured, "source": evidence.label}
+    return shown | {"measured": "The run lacks the points that this was about, so there is no comparison."}
 
 
 def _claim(standing: Standing, step: Claim) -> Context:
     evidence = next(standing.evidence(step.of or ""), None)
     if evidence is None:
         return {"state": "locked"}
+    state, reason = marking.judge(step, standing.scope(step.of, evidence))
+    if state == "left_out" or (state == "elsewhere" and "cuda" in step.devices):
+        # What this device cannot show is shown from a recording, which the claim then names.
+        evidence = next(standing.recordings(step.of or ""), evidence)
     scope = standing.scope(step.of, evidence)
     state, reason = marking.judge(step, scope)
     try:
@@ -122,7 +134,7 @@ def _claim(standing: Standing, step: Claim) -> Context:
             body, otherwise = _html(standing, step.body, scope), _inline(step.otherwise, scope)
             return {"state": state, "body": body, "otherwise": otherwise, "source": evidence.label}
     except ExpressionError as error:
-        state, reason = "unchecked", str(error)
+        state, reason = "left_out" if isinstance(error, LeftOut) else "unchecked", str(error)
     return {"state": state, "reason": reason}
 
 
@@ -162,6 +174,29 @@ def _question(standing: Standing, step: Question) -> Context:
     return shown
 
 
+def _calculator(standing: Standing, step: Calculator) -> Context:
+    evidence = usable_evidence(standing, step)
+    if step.of and evidence is None:
+        return {"locked": True}
+    scope = standing.scope(step.of, evidence)
+
+    def written(name: str, source: str) -> str:
+        return quantities.show(scope.number(source), step.inputs[name].unit, digits=4)
+
+    typed = {name: written(name, knob.default) for name, knob in step.inputs.items()}
+    results = calculating.outputs(step, calculating.read(step, typed))
+    return {
+        "body": _html(standing, step.body, scope),
+        "inputs": [(name, knob.label, typed[name]) for name, knob in step.inputs.items()],
+        "outputs": [(name, each.label, results[name], each.value) for name, each in step.outputs.items()],
+        "presets": {
+            label: json.dumps({name: written(name, source) for name, source in preset.items()})
+            for label, preset in step.presets.items()
+        },
+        "source": evidence and evidence.label,
+    }
+
+
 BUILDERS: dict[str, Callable[[Standing, Any], Context]] = {
     "predict": _predict,
     "run": _run,
@@ -169,4 +204,6 @@ BUILDERS: dict[str, Callable[[Standing, Any], Context]] = {
     "explain": _explain,
     "question": _question,
     "challenge": challenges.context,
+    "calculator": _calculator,
+    "mystery": mysteries.context,
 }

@@ -1,3 +1,4 @@
+import itertools
 import re
 from typing import Any
 
@@ -6,8 +7,9 @@ from django.shortcuts import render
 from django.utils.safestring import mark_safe
 from django.views.decorators.cache import never_cache
 
-from labs import quantities
-from labs.schema import Predict, Question
+from labs import calculating, glossary, prose, quantities
+from labs.expressions import ExpressionError
+from labs.schema import Calculator, Predict, Question
 from webapp.accounts.models import User
 from webapp.http import action, learner, refusal
 from webapp.lessons import actions, panel, progress, steps
@@ -33,6 +35,9 @@ def lab_page(request: HttpRequest, slug: str) -> HttpResponse:
     standing = Standing(lab, learner(request))
     [tally] = progress.of(standing.user, [lab])
     blocks = [steps.context(standing, block) for block in lab.blocks]
+    for block, after in itertools.pairwise(blocks):  # Findings from one run name it once, under the last.
+        if block.get("state") == after.get("state") == "holds" and block["source"] == after["source"]:
+            block["source"] = ""
     following = [other for other in shelf.course().values() if other.header.order > lab.header.order]
     context = {
         "slug": slug,
@@ -70,6 +75,24 @@ def read_quantity(request: HttpRequest) -> HttpResponse:
         )
     except ValueError as error:
         return JsonResponse({"unreadable": str(error)})
+
+
+def calculate(request: HttpRequest, slug: str, step_id: str) -> HttpResponse:
+    step = next((step for step in shelf.lab_or_404(slug).all(Calculator) if step.id == step_id), None)
+    if step is None:
+        raise Http404
+    try:
+        return JsonResponse({"outputs": calculating.outputs(step, calculating.read(step, request.GET))})
+    except ExpressionError:
+        return JsonResponse({"unreadable": "These figures give no answer. Check for a zero."})
+    except ValueError as error:
+        return JsonResponse({"unreadable": str(error)})
+
+
+def reference(request: HttpRequest, name: str) -> HttpResponse:
+    title, _, text = (glossary.REFERENCE / f"{name}.md").read_text(encoding="utf-8").partition("\n")
+    context = {"name": name, "title": title.removeprefix("# "), "body": mark_safe(prose.render(text))}
+    return render(request, "lessons/reference.html", context)
 
 
 @action

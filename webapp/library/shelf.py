@@ -39,7 +39,7 @@ def recorded(slug: str) -> dict[str, dict[str, Recorded]]:
     for card, recording in recordings.load(folders.built_in()[slug]).items():
         for name, result in recording.experiments.items():
             if recordings.is_current(lab, name, result):
-                found[name][card] = Recorded(card, recording.recorded_on, result)
+                found[name][card] = Recorded(card, result.recorded_on, result)
     return found
 
 

@@ -40,7 +40,7 @@ def title(job: WorkloadJob) -> str:
 
 def panel_of(run: Run, token: str = "") -> dict[str, Any]:
     job = WorkloadJob.model_validate(run.execution.job)
-    charts = panel.charts(["wall", "flop_rate", "bandwidth"] if job.sweep else [])
+    charts = panel.charts([["wall"], ["flop_rate"], ["bandwidth"]] if job.sweep else [])
     config = {
         "charts": charts,
         "variants": {mode: MODES[mode] for mode in job.modes},

@@ -74,13 +74,18 @@ class Reader:
         positions = _positions() if any(run.state == State.WAITING for run in runs) else {}
 
         events = {key: list(self.snapshot.events.get(key, [])) for key in executions}
+        sealed = {run.execution_id for run in runs if run.is_sealed}
         by_cursor = defaultdict(list)
         for key, seen in events.items():
             by_cursor[seen[-1][0] if seen else 0].append(key)
         fresh = Q(pk=None)
         for cursor, keys in by_cursor.items():
             fresh |= Q(execution__in=keys, pk__gt=cursor)
-        for row in Event.objects.filter(fresh, kind__in=presenting.SHOWN).order_by("pk"):
+        for row in (
+            Event.objects.filter(fresh, kind__in=presenting.SHOWN)
+            .exclude(execution__in=sealed)
+            .order_by("pk")
+        ):
             events[row.execution_id].append(
                 (row.pk, presenting.message(protocol.EVENT.validate_python(row.data)))
             )

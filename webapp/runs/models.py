@@ -14,6 +14,10 @@ SILENCE = timedelta(seconds=20)
 """A worker or a job that has not been heard from for this long is taken to be gone."""
 
 
+SEALED = ".run"
+"""Ends the step of a mystery's run, whose job and events would give the answer away."""
+
+
 class State(models.TextChoices):
     WAITING = "waiting", "Waiting"
     RELEASED = "released", "Starting"
@@ -124,6 +128,10 @@ class Run(models.Model):
     @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def is_sealed(self) -> bool:
+        return self.step.endswith(SEALED)
 
     @property
     def grade(self) -> str:

@@ -11,7 +11,7 @@ from labs import params, protocol
 from labs.ceilings import CEILINGS, datasheet
 from labs.metrics import METRICS
 from labs.quantities import show
-from labs.results import Device, Params, Point, Result
+from labs.results import Device, Figure, Params, Point, Result
 from webapp.runs.models import Run
 
 Message = dict[str, Any]
@@ -54,8 +54,8 @@ def status(run: Run, position: int | None = None, sharing: int = 1) -> Message:
         "kind": "status",
         "state": run.state.value,
         "active": run.is_active,
-        "phase": run.execution.phase,
-        "message": "" if run.cancelled_at else run.execution.message,
+        "phase": "Measuring" if run.is_sealed else run.execution.phase,
+        "message": "" if run.cancelled_at or run.is_sealed else run.execution.message,
         "position": position,
         "shared": sharing > 1 and not run.execution.recorded_on,
     }
@@ -66,7 +66,16 @@ def message(event: protocol.Event) -> Message:
         return {"kind": event.kind, **_device(event.device)}
     if isinstance(event, protocol.Measured):
         return {"kind": event.kind, **_point(event.point)}
+    if isinstance(event, protocol.Judged):
+        return event.model_dump(mode="json") | {"figures": _figures(event.figures)}
     return event.model_dump(mode="json")
+
+
+def _figures(found: dict[str, Figure]) -> Message:
+    return {
+        name: {"value": each.value, "text": show(each.value, each.unit), "estimated": each.estimated}
+        for name, each in found.items()
+    }
 
 
 def _device(device: Device) -> Message:
@@ -81,14 +90,16 @@ def _device(device: Device) -> Message:
 
 
 def _point(point: Point) -> Message:
-    figures = {}
+    shown = _figures(point.figures)
     for name, metric in METRICS.items():
         low, high = sorted(
             metric.compute(point, time_s) for time_s in (point.device_low_s, point.device_high_s)
         )
         value = metric.of(point)
-        figures[name] = {"value": value, "low": low, "high": high, "text": show(value, metric.unit)}
-    return point.model_dump(include={"variant", "params", "samples", "drift"}) | {"figures": figures}
+        shown[name] = {"value": value, "low": low, "high": high, "text": show(value, metric.unit)}
+    return point.model_dump(include={"variant", "params", "samples", "drift", "hot", "disturbed"}) | {
+        "figures": shown
+    }
 
 
 def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
@@ -96,13 +107,22 @@ def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
     response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
     if result is None:
         return response
-    fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "flops", "bytes", "verdict"]
+    fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "host_s"]
+    fields += ["hot", "flops", "bytes", "verdict"]
     writer = csv.writer(response)
-    writer.writerow(["variant", *result.params, *fields, "flops_per_s", "bytes_per_s", "source", "torch"])
+    more = dict.fromkeys(
+        (name, figure.estimated) for point in result.points for name, figure in point.figures.items()
+    )
+    heads = [f"{name}_estimated" if estimated else name for name, estimated in more]
+    writer.writerow(
+        ["variant", *result.params, *fields, "flops_per_s", "bytes_per_s", *heads, "source", "torch"]
+    )
     for point in result.points:
         row = [point.variant, *(point.params.get(key) for key in result.params)]
         row += [*(getattr(point, field) for field in fields)]
         row += [METRICS["flop_rate"].of(point), METRICS["bandwidth"].of(point)]
+        values = {(name, figure.estimated): figure.value for name, figure in point.figures.items()}
+        row += map(values.get, more)
         writer.writerow(map(_never_a_formula, [*row, source, result.device.software.get("torch")]))
     return response
 

@@ -71,7 +71,7 @@ def submit(
 
 
 @transaction.atomic
-def adopt(user: User, version: LabVersion, name: str, recorded: Recorded) -> Run:
+def adopt(user: User, version: LabVersion, name: str, recorded: Recorded, step: str = "") -> Run:
     """The recording is copied, so that answers marked against it outlive the next `lab record`."""
     result = recorded.result
     key = folders.digest({"lab": version.digest, "recorded": result.model_dump(mode="json")})
@@ -98,7 +98,11 @@ def adopt(user: User, version: LabVersion, name: str, recorded: Recorded) -> Run
             for index, event in enumerate(protocol.replay(result))
         )
     run, _ = Run.objects.update_or_create(
-        user=user, execution=execution, slug=version.slug, step=name, defaults={"created_at": timezone.now()}
+        user=user,
+        execution=execution,
+        slug=version.slug,
+        step=step or name,
+        defaults={"created_at": timezone.now()},
     )
     return run
 

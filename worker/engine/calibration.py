@@ -12,10 +12,13 @@ from labs import folders
 from labs.ceilings import CEILINGS
 from labs.results import Device
 from worker.engine import failures
+from worker.engine.contention import Contention
 from worker.engine.failures import Refusal
 from worker.engine.timing import Call, Timer
 
-METHOD = 1
+PATIENCE_S = 20
+"""How long a CPU's calibration may spend repeating probes that other programs disturbed."""
+METHOD = 2
 """Part of the key under which ceilings are kept. Raise it when the way of measuring changes."""
 MATMULS = {
     # name: (dtype, the compute capability that has hardware for it)
@@ -38,7 +41,8 @@ def calibrated(device: Device, cache: Path, again: bool, on_phase: Callable[[str
     except (OSError, ValidationError):
         pass
     device = calibrate(device, on_phase)
-    if {"memory", "fp32"} <= set(device.ceilings):  # A passing fault, like a full card, is not kept.
+    # A passing fault, like a full card or a busy machine, is not kept.
+    if {"memory", "fp32"} <= set(device.ceilings) and not device.disturbed:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(device.model_dump_json())
     return device
@@ -49,14 +53,23 @@ def calibrate(device: Device, on_phase: Callable[[str], None] = lambda text: Non
     probes: dict[str, Callable[[Timer], float]] = {"launch": _launch, "memory": _memory, "cache": _cache}
     probes |= {"fp32": _vector_fp32} | {name: partial(_matmul, name) for name in MATMULS}
     probes |= {name: partial(_transfer, name) for name in CEILINGS if "load_" in name}
-    ceilings, missing = {}, {}
+    ceilings, missing, disturbed = {}, {}, False
+    deadline = time.monotonic() + PATIENCE_S
     for name, probe in probes.items():
         on_phase(f"Calibrating: {CEILINGS[name].label}")
         try:
-            ceilings[name] = probe(timer)
+            while True:
+                contention = Contention()
+                ceilings[name] = probe(timer)
+                busy = device.kind == "cpu" and contention.disturbed
+                if not busy or time.monotonic() > deadline:
+                    break
+            disturbed |= busy
         except Exception as error:
             missing[name] = failures.explain(error)[:300]
-    return device.model_copy(update={"ceilings": ceilings, "missing_ceilings": missing})
+    return device.model_copy(
+        update={"ceilings": ceilings, "missing_ceilings": missing, "disturbed": disturbed}
+    )
 
 
 def _rate(timer: Timer, call: Call, amount: float) -> float:
@@ -81,20 +94,26 @@ def _launch(timer: Timer) -> float:
 
 
 def _memory(timer: Timer) -> float:
-    """Some memory is fastest at copying and some at reading alone: the ceiling is the better of the two."""
+    """The best of copying, reading alone and changing in place: which is fastest depends on the memory."""
     device = timer.device
     size = min(2**30 if device.kind == "cuda" else 2**28, device.memory_bytes // 16)
     source = torch.rand(size // 4, device=device.kind)
     target = torch.empty_like(source)
-    return max(_rate(timer, lambda: target.copy_(source), 2 * size), _rate(timer, source.sum, size))
+    ways: list[tuple[Call, int]] = [
+        (lambda: target.copy_(source), 2 * size),
+        (source.sum, size),
+        (source.neg_, 2 * size),
+    ]
+    return max(_rate(timer, *way) for way in ways)
 
 
 def _cache(timer: Timer) -> float:
     device, block, loops = timer.device, 2048, 256
-    blocks = min(device.cache_bytes // 4, 2**23 if device.kind == "cpu" else 2**25) // 4 // block
+    if device.kind == "cpu":  # Which level of cache is fastest through PyTorch depends on the processor.
+        tensors = (torch.rand(2**power) for power in (16, 17, 18, 20) for _ in range(2))
+        return max(2 * x.nbytes / timer.measure(x.neg_, 0.02, hot=True).device_s for x in tensors)
+    blocks = min(device.cache_bytes // 4, 2**25) // 4 // block
     values = torch.rand(blocks * block, device=device.kind)
-    if device.kind == "cpu":
-        return _rate(timer, lambda: [values.sum() for _ in range(64)], 64 * values.nbytes)
     from worker.engine.peak_kernels import reread
 
     programs = 16 * device.processors
@@ -122,8 +141,8 @@ def _matmul(name: str, timer: Timer) -> float:
         raise Refusal(f"This card has no hardware for it: that takes compute capability {capability}.")
     best = 0.0
     # Which size is fastest depends on the card. One that would take too long is left out.
-    for n in (2048, 4096, 8192) if device.kind == "cuda" else (128, 512, 1024, 2048):
-        if best and 2 * n**3 / best > (0.01 if device.kind == "cuda" else 0.05):
+    for n in (2048, 4096, 8192) if device.kind == "cuda" else (256, 512, 1024, 2048):
+        if best and 2 * n**3 / best > (0.01 if device.kind == "cuda" else 0.1):
             break
         # Random values, because zeros draw less power and so run faster than any real data.
         a, b = ((torch.randn(n, n, device=device.kind) * 10).to(dtype) for _ in range(2))

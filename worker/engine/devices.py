@@ -64,6 +64,9 @@ def _describe_gpu() -> Device:
         memory_bytes=card.total_memory,
         cache_bytes=card.L2_cache_size,
         capability=card.major + card.minor / 10,
+        registers=getattr(card, "regs_per_multiprocessor", 0),
+        shared_bytes=card.shared_memory_per_multiprocessor,
+        threads=card.max_threads_per_multi_processor,
         software=software,
     )
 

@@ -1,6 +1,7 @@
 """Turns one of a lab's experiments into the cases to measure."""
 
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,16 @@ from typing import Any
 import torch
 
 from labs import authoring, expressions, fit, loader, params, python_source
+from labs.metrics import METRICS
 from labs.protocol import Event, ExperimentJob
-from labs.results import Device, Scalar
+from labs.results import Device, Figure, Point, Scalar
 from labs.schema import Experiment
-from labs.vocabulary import device_names
-from worker.engine import failures, sources
+from labs.vocabulary import device_names, limits
+from worker.engine import failures, ring, sources
 from worker.engine.counting.traffic import tensors_in
+from worker.engine.devices import synchronize
 from worker.engine.failures import Refusal
+from worker.engine.graphs import CALLS_TO_FIRST_REPLAY, Graphed
 from worker.engine.study import Case, Study
 from worker.engine.timing import Call
 
@@ -31,8 +35,9 @@ def run(job: ExperimentJob, device: Device, scratch: Path, counters: bool) -> It
     except Exception as error:
         raise Refusal(failures.explain(error, files)) from None
     points = params.points(experiment, values)
+    gauged = {"none": [], "last": points[-1:], "all": points}[experiment.gauges]
     cases = [
-        _case(experiment, code, device, name, point, gauges=experiment.gauges == "all" or point is points[-1])
+        _case(experiment, code, device, name, point, gauges=point in gauged)
         for name in experiment.variants
         for point in points
     ]
@@ -55,7 +60,9 @@ def _case(
         variant=name,
         params=point,
         title=variant.label + (f", {sweep} = {point[sweep]}" if sweep else ""),
-        build=partial(_build, code, device, name, point),
+        build=partial(_Built, code, device, name, point, variant.graph),
+        figures=partial(_figures, experiment, device),
+        hot=variant.cache == "hot",
         flops=value(variant.flops),
         bytes=value(variant.bytes),
         kernels=value(variant.kernels),
@@ -64,10 +71,43 @@ def _case(
     )
 
 
-def _build(code: authoring.Experiment, device: Device, name: str, point: dict[str, Scalar]) -> Call:
-    call = code.build(name, torch.device(device.kind), point)
-    for tensor in tensors_in(call()):
-        if tensor.is_floating_point() and tensor.element_size() > 1 and tensor.numel():
-            if not all(bound.isfinite() for bound in tensor.detach().aminmax()):
-                raise Refusal("The result overflowed or is not a number, and such values time differently.")
-    return call
+class _Built:
+    """One point's call, already run once."""
+
+    def __init__(
+        self, code: authoring.Experiment, device: Device, name: str, point: dict[str, Scalar], graph: bool
+    ) -> None:
+        self.eagerly = code.build(name, torch.device(device.kind), point, {"all_reduce": ring.all_reduce})
+        self._call: Call = self.eagerly
+        synchronize(device)
+        start = time.perf_counter()
+        output = self._call()
+        synchronize(device)
+        self.first_call_s = time.perf_counter() - start
+        for tensor in tensors_in(output):
+            if tensor.is_floating_point() and tensor.element_size() > 1 and tensor.numel():
+                if not all(bound.isfinite() for bound in tensor.detach().aminmax()):
+                    raise Refusal(
+                        "The result overflowed or is not a number, and such values time differently."
+                    )
+        if graph and device.kind == "cuda":
+            self._call = Graphed(self.eagerly)
+            for _ in range(CALLS_TO_FIRST_REPLAY):
+                self._call()
+
+    def __call__(self) -> object:
+        return self._call()
+
+
+def _figures(experiment: Experiment, device: Device, built: Call, point: Point) -> dict[str, Figure]:
+    assert isinstance(built, _Built)
+    names = {name: metric.of(point) for name, metric in METRICS.items()} | point.params | device_names(device)
+    found = {"first_call": Figure(value=built.first_call_s, unit="s")}
+    for name, own in experiment.figures.items():
+        value = (
+            expressions.evaluate(own.value, names, limits(device))
+            if own.value
+            else built.eagerly.figure(name)
+        )
+        found[name] = Figure(value=float(value), unit=own.unit)
+    return found

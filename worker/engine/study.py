@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from labs.protocol import Event, Judged, Measured, Missed, Phase, Reported
-from labs.results import Device, Gap, Point, Scalar
+from labs.results import NO_VERDICT, Device, Figure, Gap, Point, Scalar
 from worker.engine import counting, diagnosis, failures, instruments
 from worker.engine.failures import Refusal
 from worker.engine.timing import Call, Timer
@@ -29,6 +29,8 @@ class Case:
     optional: bool = False
     """An attempt at a cure. That it does not apply is a finding, not a failure of the run."""
     drift: Callable[[], float | None] = lambda: None
+    hot: bool = False
+    figures: Callable[[Call, Point], dict[str, Figure]] = lambda call, point: {}
 
 
 class Study:
@@ -57,9 +59,7 @@ class Study:
             try:
                 yield from self._diagnose(index, case, point, readings)
             except Exception as error:
-                yield _gap(
-                    case, f"It has no verdict. {failures.explain(error, self.own_files)}", failed=False
-                )
+                yield _gap(case, f"{NO_VERDICT} {failures.explain(error, self.own_files)}", failed=False)
 
     def _call(self, case: Case) -> Call:
         if self._built is None or self._built[0] is not case:
@@ -70,7 +70,7 @@ class Study:
     def _measure(self, timer: Timer, case: Case) -> Iterator[Event]:
         call = self._call(case)
         self.graph_breaks[case.variant] += instruments.take_graph_breaks(self.own_files)
-        timing = timer.measure(call)
+        timing = timer.measure(call, hot=case.hot)
         if case.kernels is not None and (launched := counting.kernels_launched(call)) != case.kernels:
             raise Refusal(
                 f"This should be {case.kernels} kernel(s) and ran as {launched}, so its time would mislead. "
@@ -87,7 +87,7 @@ class Study:
             counted=counted,
             drift=case.drift(),
         )
-        yield Measured(point=point)
+        yield Measured(point=point.with_figures(case.figures(call, point)))
         self.measured.append((case, point, None))
         if case.gauges:
             self.measured[-1] = (case, point, instruments.read_gauges(call, self.device, self.counters))
@@ -105,7 +105,7 @@ class Study:
         )
         report = diagnosis.diagnose(evidence)
         yield Reported(index=index, report=report)
-        yield Judged(index=index, verdict=report.verdict)
+        yield Judged.of(index, report)
 
 
 def _gap(case: Case, reason: str, failed: bool) -> Missed:

@@ -17,6 +17,7 @@ from functools import partial
 import torch
 
 from labs.results import Device, Timing
+from worker.engine.contention import Contention
 from worker.engine.devices import synchronize
 
 Call = Callable[[], object]
@@ -28,6 +29,7 @@ STEADY = {"cuda": 0.002, "cpu": 0.01}
 """Sampling stops when the median's standard error falls to this share of it."""
 SLOW_CALL_S = 0.02
 MAX_BATCH = 200
+HOT_CALLS = 8
 FLUSH_BYTES = 256 * 2**20
 MAX_FLUSHES = 4
 EVENTS_S = 30e-6
@@ -46,9 +48,13 @@ class Timer:
         while time.perf_counter() < deadline:
             self._flush_s = self._wall_s(self._flush)
 
-    def measure(self, call: Call, sample_s: float | None = None) -> Timing:
-        """Time a call that has already been run once, so that compiling is not part of it."""
+    def measure(self, call: Call, sample_s: float | None = None, hot: bool = False) -> Timing:
+        """Time a call that has already been run once, so that compiling is not part of it.
+
+        With `sample_s`, sampling lasts about that long, however steady or unsteady the times are.
+        """
         least_s = sample_s or SAMPLE_S[self.device.kind]
+        contention = Contention() if self.device.kind == "cpu" else None
         with _no_collection():
             synchronize(self.device)
             start = time.perf_counter()
@@ -59,13 +65,16 @@ class Timer:
             flushes = self._flushes_to_cover(host_s)
             fewest = 3 if rough_s > 5 * SLOW_CALL_S else 5
             batch = min(MAX_BATCH, max(fewest, math.ceil(least_s / (rough_s + flushes * self._flush_s))))
+            sample: Callable[[Call, int], list[float]]
             sample = partial(self._sample_gpu, flushes) if self.device.kind == "cuda" else self._sample_cpu
+            if hot:
+                sample, batch = partial(self._sample_hot, host_s), max(fewest, batch // HOT_CALLS)
             start, samples = time.perf_counter(), sample(call, batch)
-            while (spent_s := time.perf_counter() - start) < least_s * PATIENCE:
+            while (spent_s := time.perf_counter() - start) < least_s * (0.8 if sample_s else PATIENCE):
                 if spent_s >= 0.8 * least_s and _relative_error(samples) < STEADY[self.device.kind]:
                     break
-                samples += sample(call, max(1, batch // 2))
-            wall_s = self.wall(call)
+                samples += sample(call, max(1, batch // 3))
+            host_s, wall_s = self._stopwatch(call)
         low, *_, high = statistics.quantiles(samples, n=5, method="inclusive")
         return Timing(
             device_s=statistics.median(samples),
@@ -73,23 +82,34 @@ class Timer:
             device_high_s=high,
             samples=len(samples),
             wall_s=wall_s,
+            host_s=host_s,
+            hot=hot,
+            disturbed=bool(contention and contention.disturbed),
         )
 
     def wall(self, call: Call) -> float:
         """The median time from calling to having the result."""
+        return self._stopwatch(call)[1]
+
+    def _stopwatch(self, call: Call) -> tuple[float, float]:
+        """The median time until a call returns, and until its work is done."""
         synchronize(self.device)
         deadline = time.perf_counter() + SAMPLE_S[self.device.kind] / 2
-        samples = [self._wall_s(call)]
-        fewest = 1 if samples[0] > 25 * SLOW_CALL_S else 3 if samples[0] > SLOW_CALL_S / 10 else 7
-        while len(samples) < fewest or time.perf_counter() < deadline:
-            samples.append(self._wall_s(call))
-        return statistics.median(samples)
+        laps = [self._lap(call)]
+        fewest = 1 if laps[0][1] > 25 * SLOW_CALL_S else 3 if laps[0][1] > SLOW_CALL_S / 10 else 7
+        while len(laps) < fewest or time.perf_counter() < deadline:
+            laps.append(self._lap(call))
+        return statistics.median(lap[0] for lap in laps), statistics.median(lap[1] for lap in laps)
 
-    def _wall_s(self, call: Call) -> float:
+    def _lap(self, call: Call) -> tuple[float, float]:
         start = time.perf_counter()
         call()
+        returned = time.perf_counter()
         synchronize(self.device)
-        return time.perf_counter() - start
+        return max(returned - start, 1e-9), time.perf_counter() - start
+
+    def _wall_s(self, call: Call) -> float:
+        return self._lap(call)[1]
 
     def _flush(self) -> None:
         """Push everything else out of the cache."""
@@ -124,6 +144,30 @@ class Timer:
             end.record()
         torch.cuda.synchronize()
         return [max(start.elapsed_time(end) / 1e3, 1e-9) for start, end in pairs]
+
+    def _sample_hot(self, host_s: float, call: Call, count: int) -> list[float]:
+        """Each sample is the mean of several calls back to back, after one that fills the cache."""
+
+        def burst() -> None:
+            for _ in range(HOT_CALLS):
+                call()
+
+        samples = []
+        for _ in range(count):
+            if self.device.kind == "cpu":
+                call()
+                samples.append(self._wall_s(burst) / HOT_CALLS)
+                continue
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            for _ in range(self._flushes_to_cover(host_s) * HOT_CALLS // 2):  # Time for Python to queue them.
+                self._flush()
+            call()
+            start.record()
+            burst()
+            end.record()
+            torch.cuda.synchronize()
+            samples.append(max(start.elapsed_time(end) / 1e3 / HOT_CALLS, 1e-9))
+        return samples
 
     def _sample_cpu(self, call: Call, count: int) -> list[float]:
         samples = []

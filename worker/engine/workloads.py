@@ -14,15 +14,15 @@ from torch.utils._pytree import tree_map
 from labs.protocol import Event, Phase, WorkloadJob
 from labs.results import Device, Scalar
 from labs.workload import MODES, Mode
-from worker.engine import failures, sources
+from worker.engine import sources
 from worker.engine.counting.traffic import tensors_in
-from worker.engine.failures import Refusal
+from worker.engine.graphs import CALLS_TO_FIRST_REPLAY, Graphed
 from worker.engine.study import Case, Study
 from worker.engine.timing import Call
 
 FILE = "your_code.py"
-CALLS_BEFORE_COMPARING = 3
-"""A CUDA graph needs two calls before its first replay. Every mode gets as many, in case `run` has state."""
+CALLS_BEFORE_COMPARING = CALLS_TO_FIRST_REPLAY
+"""Every mode gets as many calls as a CUDA graph needs, in case `run` has state."""
 COMPARED_ELEMENTS = 2**20
 
 
@@ -82,59 +82,13 @@ class _Workload:
         if mode == "compiled":
             return partial(torch.compile(function, dynamic=False), *inputs)
         if mode == "graph":
-            return _Graphed(partial(function, *inputs))
+            return Graphed(partial(function, *inputs))
         if mode == "half":
             dtype = torch.float16 if (self.device.capability or 8) < 8 else torch.bfloat16
             # Autocast looks after tensors that `run` makes, or keeps outside its inputs.
             narrowed = tree_map(partial(_narrow, dtype=dtype), inputs)
             return partial(torch.autocast(self.device.kind, dtype, cache_enabled=False)(function), *narrowed)
         return partial(function, *inputs)
-
-
-class _Graphed:
-    """Runs twice as it is, which lets libraries set themselves up, then as a replayed CUDA graph."""
-
-    def __init__(self, eagerly: Call) -> None:
-        self.eagerly = eagerly
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call,unused-ignore]
-        self._graph: torch.cuda.CUDAGraph | None = None
-        self._calls = 0
-
-    def __call__(self) -> object:
-        if self._graph is None:
-            self._calls += 1
-            if self._calls < CALLS_BEFORE_COMPARING:
-                return self._warm_up()
-            self._capture()
-        assert self._graph
-        self._graph.replay()
-        return self._output
-
-    def _warm_up(self) -> object:
-        # A capture that fails can leave CUDA unusable, so look for the usual cause first.
-        torch.cuda.synchronize()
-        torch.cuda.set_sync_debug_mode("error" if self._calls > 1 else "default")
-        try:
-            with torch.cuda.stream(self._stream):
-                return self.eagerly()
-        except RuntimeError as error:
-            if "synchronizing" not in str(error):
-                raise
-            raise Refusal(
-                "A CUDA graph cannot hold code that waits for the GPU, as .item() and .cpu() do."
-            ) from None
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-            torch.cuda.synchronize()
-
-    def _capture(self) -> None:
-        graph = torch.cuda.CUDAGraph()
-        try:
-            with torch.cuda.graph(graph, stream=self._stream):
-                self._output = self.eagerly()
-        except RuntimeError as error:
-            raise Refusal(f"It cannot be captured in a CUDA graph. {failures.explain(error)[:300]}") from None
-        self._graph = graph
 
 
 def _narrow(value: object, dtype: torch.dtype) -> object:

@@ -1,6 +1,7 @@
 """Packs outputs as raw bytes, and sets them against the reference."""
 
 import random
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ from torch.utils._pytree import tree_map_only
 from worker.grading.moves import Move
 
 SAMPLED_ELEMENTS = 4096
+FEW_ELEMENTS = 64
+"""An output with fewer may be near zero by chance, and so says little about the size of a rounding error."""
 
 
 def parts(output: Any) -> list[Any]:
@@ -41,14 +44,24 @@ def _pick(tensor: torch.Tensor, sample: int | None) -> torch.Tensor:
     return tensor.detach().reshape(-1)[positions.start :: positions.step]
 
 
-def pack(tensors: list[torch.Tensor], sample: int | None) -> bytes:
-    """Each element as a float64, whatever its own type."""
-    picked = [_pick(tensor, sample).double() for tensor in tensors]
-    return torch.cat(picked).cpu().numpy().tobytes() if picked else b""
+def take(tensor: torch.Tensor, sample: int | None) -> torch.Tensor:
+    """A copy of the elements that are meant, each as a float64 whatever its own type."""
+    return _pick(tensor, sample).to(torch.float64, copy=True)
 
 
-def compare(expected: list[torch.Tensor], raw: bytes, move: Move) -> str:
-    """What is wrong with the outputs, or nothing. `raw` and `move.outputs` come from the contestant."""
+def pack(taken: list[torch.Tensor]) -> bytes:
+    return torch.cat(taken).cpu().numpy().tobytes() if taken else b""
+
+
+def typical_size(values: torch.Tensor) -> float:
+    return float(values[values.isfinite()].double().abs().mean().nan_to_num())
+
+
+def compare(expected: list[torch.Tensor], raw: bytes, move: Move, usual: Sequence[float] = ()) -> str:
+    """What is wrong with the outputs, or nothing. `raw` and `move.outputs` come from the contestant.
+
+    `usual` is the typical size of each output at the first size that was checked.
+    """
     if len(move.outputs) != len(expected):
         return f"Expected {len(expected)} tensor(s), and got {len(move.outputs)}."
     for output, want in zip(move.outputs, expected, strict=True):
@@ -64,15 +77,15 @@ def compare(expected: list[torch.Tensor], raw: bytes, move: Move) -> str:
         return ""
     received = torch.frombuffer(bytearray(raw), dtype=torch.float64).split(counts)
     for index, (got, want) in enumerate(zip(received, expected, strict=True)):
-        if problem := _difference(got, want, move):
+        if problem := _difference(got, want, move, usual[index] if index < len(usual) else 0):
             return problem if len(expected) == 1 else f"In result {index + 1} of {len(expected)}: {problem}"
     return ""
 
 
-def _difference(got: torch.Tensor, full: torch.Tensor, move: Move) -> str:
+def _difference(got: torch.Tensor, full: torch.Tensor, move: Move, usual: float) -> str:
     want = _pick(full, move.sample).double().cpu()
     # The tolerance follows the output's own size. A fixed one would accept zeros for a wide softmax.
-    typical = want[want.isfinite()].abs().mean().nan_to_num()
+    typical = max(typical_size(want), usual if len(want) < FEW_ELEMENTS else 0)
     allowed = move.tolerance * (want.abs() + typical) if full.is_floating_point() else torch.zeros_like(want)
     close = (got == want) | (((got - want).abs() <= allowed) & want.isfinite())
     if close.all():

@@ -19,7 +19,7 @@ class Trial(Data):
 
 
 class Move(Data):
-    do: Literal["plan", "prepare", "call", "inspect", "judge"]
+    do: Literal["plan", "forget", "prepare", "call", "inspect", "judge"]
     trial: Trial | None = None
     sample: int | None = None
     """With this seed, only some elements of each output are meant. They cannot be known before the call."""
@@ -40,6 +40,7 @@ class Structure(Data):
     own_kernels: int
     """Launches of kernels written in the challenge's language."""
     library_calls: list[str]
+    operators: list[str]
     synchronisations: int
     graph_breaks: list[str]
     least_bytes: Amount

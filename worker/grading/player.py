@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,15 @@ from worker.runner.orders import PlayTask
 def serve(connection: socket.socket, task: PlayTask, device: Device, scratch: Path) -> None:
     """Answers moves until the referee ends the process."""
     player = _Player(task, device, scratch)
+    usual: list[float] = []
     while True:
         move = Move.model_validate_json(channel.receive(connection))
         reply, elements = Reply(), None
         if move.do == "plan":
             reply = Reply(checks=player.task.checks(player.where), timed=player.task.timed(player.where))
+        elif move.do == "forget":
+            torch.compiler.reset()
+            instruments.take_graph_breaks([])
         elif move.do == "prepare":
             player.prepare(move.trial)
         elif move.do == "call":
@@ -33,9 +37,10 @@ def serve(connection: socket.socket, task: PlayTask, device: Device, scratch: Pa
         elif move.do == "inspect":
             reply = Reply(structure=player.inspect())
         else:
-            reply = Reply(
-                wrong=comparing.compare(player.expected(move.trial), channel.receive(connection), move)
-            )
+            expected = player.expected(move.trial)
+            usual = usual or [comparing.typical_size(tensor) for tensor in expected]
+            reply = Reply(wrong=comparing.compare(expected, channel.receive(connection), move, usual))
+            del expected
         channel.send(connection, reply.model_dump_json().encode())
         if elements is not None:
             channel.send(connection, elements)
@@ -45,7 +50,6 @@ class _Player:
     setup: tuple[Any, ...]
     calls: list[tuple[Any, ...]]
     state: list[Any]
-    originals: list[torch.Tensor]
 
     def __init__(self, task: PlayTask, device: Device, scratch: Path) -> None:
         self.device, self.where = device, torch.device(device.kind)
@@ -55,51 +59,58 @@ class _Player:
         self.code = sources.load(Path(paths[1]), needs=["solve", *["setup"] * self.has_setup])
         self.own_files = paths[1:]
 
-    def _arguments(self, trial: Trial | None) -> tuple[tuple[Any, ...], list[tuple[Any, ...]]]:
+    def _arguments(self, trial: Trial | None) -> tuple[tuple[Any, ...], Iterator[tuple[Any, ...]]]:
         assert trial
         torch.manual_seed(trial.seed)
         setup = self.task.setup_inputs(self.where, **trial.sizes) if self.has_setup else ()
-        return setup, [self.task.inputs(self.where, **trial.sizes) for _ in range(trial.calls)]
+        return setup, (self.task.inputs(self.where, **trial.sizes) for _ in range(trial.calls))
 
     def prepare(self, trial: Trial | None) -> None:
         """Untimed. Every call gets values that no earlier call has seen."""
         self._release()
-        self.setup, self.calls = self._arguments(trial)
+        self.setup, calls = self._arguments(trial)
+        self.calls = list(calls)
         self.state = self._new_state()
-        self.originals = [tensor.clone() for tensor in tensors_in(self.calls)]
         synchronize(self.device)
 
     def _release(self) -> None:
-        self.setup, self.calls, self.state, self.originals = (), [], [], []
+        self.setup, self.calls, self.state = (), [], []
 
     def _new_state(self) -> list[Any]:
         return [self.code.setup(*self.setup)] if self.has_setup else []
 
-    def _solve(self, state: list[Any], keep: Callable[[Any], Any] = lambda output: output) -> list[Any]:
-        return [keep(self.code.solve(*state, *inputs)) for inputs in self.calls]
+    def _solve(self, state: list[Any]) -> list[Any]:
+        return [self.code.solve(*state, *inputs) for inputs in self.calls]
 
     def call(self, sample: int | None) -> tuple[Reply, bytes]:
-        """Waits for every stream, then takes the outputs at once, so that no work can be left for later."""
+        """Takes each output as it is returned, so that no work can be left for later."""
+        originals = [tensor.clone() for tensor in tensors_in(self.calls)] if sample is None else []
+        taken, described = [], []
         start = time.perf_counter()
-        # A later call may reuse an earlier one's buffer, as a CUDA graph does.
-        outputs = (
-            self._solve(self.state, comparing.snapshot) if len(self.calls) > 1 else self._solve(self.state)
-        )
-        synchronize(self.device)
-        inner_s = time.perf_counter() - start
+        for number, inputs in enumerate(self.calls, 1):
+            output = self.code.solve(*self.state, *inputs)
+            if number == len(self.calls):
+                synchronize(self.device)  # Every stream.
+                inner_s = time.perf_counter() - start
+            for tensor in comparing.parts(output):
+                if wrong := self._unfit(tensor):
+                    return Reply(wrong=wrong), b""
+                # A copy, because a later call may reuse this one's buffer, as a CUDA graph does.
+                taken.append(comparing.take(tensor, sample))
+                described.append((str(tensor.dtype).removeprefix("torch."), list(tensor.shape)))
         if sample is not None:
             workloads.stop_printing()
-        tensors = [tensor for output in outputs for tensor in comparing.parts(output)]
-        for tensor in tensors:
-            if type(tensor) is not torch.Tensor or tensor.layout != torch.strided:
-                return Reply(wrong=f"solve must return a plain tensor, not {type(tensor).__name__}."), b""
-            if tensor.device.type != self.device.kind:
-                return Reply(wrong=f"The result must be on {self.where}, and is on {tensor.device}."), b""
-        elements = comparing.pack(tensors, sample)
-        if sample is None and not all(map(comparing.identical, tensors_in(self.calls), self.originals)):
+        if not all(map(comparing.identical, tensors_in(self.calls), originals)):
             return Reply(wrong="solve changed its input. Write the result to a new tensor."), b""
-        described = [Output(dtype=str(t.dtype).removeprefix("torch."), shape=list(t.shape)) for t in tensors]
-        return Reply(outputs=described, inner_s=max(0, inner_s)), elements
+        outputs = [Output(dtype=dtype, shape=shape) for dtype, shape in described]
+        return Reply(outputs=outputs, inner_s=max(0, inner_s)), comparing.pack(taken)
+
+    def _unfit(self, tensor: Any) -> str:
+        if type(tensor) is not torch.Tensor or tensor.layout != torch.strided:
+            return f"solve must return a plain tensor, not {type(tensor).__name__}."
+        if tensor.device.type != self.device.kind:
+            return f"The result must be on {self.where}, and is on {tensor.device}."
+        return ""
 
     def inspect(self) -> Structure:
         # The counter and the profiler each run the sequence up to twice, and every run needs a new state.
@@ -119,6 +130,7 @@ class _Player:
             else [span.owner.op.name if span.owner and span.owner.op else span.name for span in kernels],
             own_kernels=len(own),
             library_calls=[op.name for op in count.ops if not op.handwritten and op.family != "movement"],
+            operators=sorted({op.name for op in count.ops}),
             synchronisations=trace.synchronisations,
             graph_breaks=graph_breaks,
             least_bytes=sum(map(footprint, tensors_in([self.calls, self._solve(self.state)]))),
@@ -127,7 +139,9 @@ class _Player:
     def expected(self, trial: Trial | None) -> list[torch.Tensor]:
         """The reference's outputs, worked out in float64."""
         self._release()
-        setup, calls = comparing.widen(self._arguments(trial))
-        state = [self.task.reference_setup(*setup)] if self.has_setup else []
-        outputs = [comparing.snapshot(self.task.reference(*state, *inputs)) for inputs in calls]
+        setup, calls = self._arguments(trial)
+        state = [self.task.reference_setup(*comparing.widen(setup))] if self.has_setup else []
+        outputs = [
+            comparing.snapshot(self.task.reference(*state, *inputs)) for inputs in map(comparing.widen, calls)
+        ]
         return [tensor for output in outputs for tensor in comparing.parts(output)]

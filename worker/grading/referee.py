@@ -20,6 +20,9 @@ from worker.runner.forks import Runner, Stopped
 
 ANSWER: TypeAdapter[Reply | Finished] = TypeAdapter(Annotated[Reply | Finished, Field(discriminator="kind")])
 FEWEST_ROUNDS, MOST_ROUNDS, ROUNDS_S = 5, 21, 3
+ROUND_S, MOST_LAPS, LAP_BYTES = 0.008, 8, 8 * 2**30
+"""Passing messages blurs a round by some 0.2 ms. So a quick call is made several times in each round, on
+fresh inputs every time, as far as the device's memory allows."""
 SECOND_CHANCES = 2
 """A near miss is timed again, both players afresh, in case something else disturbed the machine."""
 
@@ -59,11 +62,15 @@ class Referee:
 
     def _race(self, sizes: Sizes) -> Graded:
         limit = self.challenge.within
+        # Having seen several sizes, torch.compile would keep to general kernels tuned for the small ones.
+        self._ask(self.contestant, Move(do="forget"))
         self._verify(self._play(self.contestant, sizes))
         with self.contestant.paused():
-            self._play(self.judge, sizes)
+            once_s = min(self._play(self.judge, sizes).reply.inner_s for _ in range(2))
+        most = min(MOST_LAPS, self.device.memory_bytes // LAP_BYTES) if self.challenge.calls == 1 else 1
+        laps = max(1, min(most, int(ROUND_S / once_s)))
         for _ in range(1 + SECOND_CHANCES):
-            time_s, solution_s, round_trip_s = self._time_both(sizes)
+            time_s, solution_s, round_trip_s = (each / laps for each in self._time_both(sizes, laps))
             if not limit < time_s / solution_s < 1.25 * limit:
                 break
         structure = self._inspect(sizes)
@@ -87,7 +94,7 @@ class Referee:
         status: Grade = "passed" if passed else "too_slow"
         return Graded(status=status, message=" ".join(lines)[:3000], time_s=time_s, solution_s=solution_s)
 
-    def _time_both(self, sizes: Sizes) -> tuple[float, float, float]:
+    def _time_both(self, sizes: Sizes, laps: int) -> tuple[float, float, float]:
         """Both are timed by our clock, from the order to call until the outputs arrive.
 
         That includes passing messages and sampling outputs. The judge, whom we trust, shows how much.
@@ -98,8 +105,8 @@ class Referee:
         # Taking turns means that a machine which slows down does so for both.
         while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and time.monotonic() < deadline):
             with self.contestant.paused():
-                solution.append(self._play(self.judge, sizes))
-            rounds.append(self._play(self.contestant, sizes))
+                solution.append(self._play(self.judge, sizes, laps=laps))
+            rounds.append(self._play(self.contestant, sizes, laps=laps))
         rounds.sort(key=lambda each: each.elapsed_s)
         middle = rounds[len(rounds) // 2]
         for checked in (rounds[0], middle, secrets.choice(rounds)):
@@ -108,8 +115,8 @@ class Referee:
         solution_s = statistics.median(each.reply.inner_s for each in solution)
         return max(middle.elapsed_s - harness_s, 1e-6), max(solution_s, 1e-6), middle.elapsed_s
 
-    def _play(self, player: Runner, sizes: Sizes, sampled: bool = True) -> Round:
-        trial = self._prepare(player, sizes)
+    def _play(self, player: Runner, sizes: Sizes, sampled: bool = True, laps: int = 1) -> Round:
+        trial = self._prepare(player, sizes, laps)
         sample = secrets.randbits(32) if sampled else None
         start = time.perf_counter()
         reply = self._ask(player, Move(do="call", sample=sample))
@@ -121,8 +128,8 @@ class Referee:
             raise Decided("wrong", f"{_with(sizes)}{reply.wrong}")
         return Round(trial, sample, reply, elements, elapsed_s)
 
-    def _prepare(self, player: Runner, sizes: Sizes) -> Trial:
-        trial = Trial(sizes=sizes, seed=secrets.randbits(62), calls=self.challenge.calls)
+    def _prepare(self, player: Runner, sizes: Sizes, laps: int = 1) -> Trial:
+        trial = Trial(sizes=sizes, seed=secrets.randbits(62), calls=self.challenge.calls * laps)
         self._ask(player, Move(do="prepare", trial=trial))
         return trial
 
@@ -152,6 +159,10 @@ class Referee:
             )
             name = {"triton": "Triton", "cuda": "CUDA C++"}[language]
             raise Decided("wrong", f"All of the arithmetic must be done by your own {name} kernel. {ran}")
+        if absent := sorted(set(self.challenge.operators) - set(structure.operators)):
+            raise Decided(
+                "wrong", f"The values are right, but the operator {absent[0]} must run, and did not."
+            )
         return structure
 
     def _broken_rules(self, structure: Structure) -> list[str]:

@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import traceback
+import warnings
 
 from worker.runner import keeper
 from worker.runner.orders import Watch
@@ -41,6 +42,8 @@ def warm_up(wanted_device: str) -> None:
 
 def serve(requests: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Keepers report for themselves; the kernel reaps them.
+    # Counting the GPUs leaves a thread of the driver's here. It runs no Python, and a fork does not keep it.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
     requests.send(b"ready")
     while True:
         message, descriptors, _, _ = socket.recv_fds(requests, 65536, 3)

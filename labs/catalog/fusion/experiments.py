@@ -39,3 +39,161 @@ def broken():
         return y.cos()
 
     return torch.compile(run, dynamic=False)
+
+
+def two_squares(x):
+    y = x * x
+    return y * y
+
+
+def gelu(x):
+    return 0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+def fuse(function):
+    return torch.compile(function, fullgraph=True, dynamic=False)
+
+
+chains = Experiment()
+
+
+@chains.inputs
+def floats(n, device):
+    return (torch.randn(n, device=device),)
+
+
+@chains.variant
+def squares():
+    return two_squares
+
+
+@chains.variant
+def squares_fused():
+    return fuse(two_squares)
+
+
+@chains.variant
+def gelu_eager():
+    return gelu
+
+
+@chains.variant
+def gelu_fused():
+    return fuse(gelu)
+
+
+def row_dots(x, y):
+    return (x * y).sum(-1)
+
+
+def end_of_a_block(x, residual):
+    return torch.layer_norm(torch.dropout(x, 0.1, train=True) + residual, [4096])
+
+
+reductions = Experiment()
+
+
+@reductions.inputs
+def matrices(rows, device):
+    return torch.randn(rows, 4096, device=device), torch.randn(rows, 4096, device=device)
+
+
+@reductions.variant
+def dot():
+    return row_dots
+
+
+@reductions.variant
+def dot_fused():
+    return fuse(row_dots)
+
+
+@reductions.variant
+def block():
+    return end_of_a_block
+
+
+@reductions.variant
+def block_fused():
+    return fuse(end_of_a_block)
+
+
+SHAPES = {  # [rows, inner, columns]
+    "spelled_out": [512, 512, 512],
+    "whole": [512, 512, 512],
+    "then_relu": [16384, 256, 4096],
+    "with_relu": [16384, 256, 4096],
+    "three": [64, 1024, 3 * 1024],
+    "joined": [64, 1024, 3 * 1024],
+}
+matmuls = Experiment()
+
+
+@matmuls.inputs
+def layer(variant, device):
+    rows, inner, columns = SHAPES[variant]
+    shapes = [rows, inner], [columns, inner], [columns]
+    return tuple(torch.randn(shape, device=device, dtype=torch.float16) for shape in shapes)
+
+
+@matmuls.variant
+def spelled_out():
+    return lambda x, w, bias: (x[:, None, :] * w[None, :, :]).sum(-1)
+
+
+@matmuls.variant
+def whole():
+    return lambda x, w, bias: x @ w.T
+
+
+@matmuls.variant
+def then_relu():
+    return lambda x, w, bias: torch.addmm(bias, x, w.T).relu()
+
+
+@matmuls.variant
+def with_relu():
+    return lambda x, w, bias: torch._addmm_activation(bias, x, w.T)
+
+
+@matmuls.variant
+def three():
+    return lambda x, w, bias: [x @ part.T for part in w.chunk(3)]
+
+
+@matmuls.variant
+def joined():
+    return lambda x, w, bias: (x @ w.T).chunk(3, dim=1)
+
+
+spill = Experiment()
+
+
+@spill.inputs
+def rows(columns, device):
+    return (torch.randn(2**26 // columns, columns, device=device),)
+
+
+@spill.variant
+def one_block(columns):
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def softmax(x, out, COLUMNS: tl.constexpr):
+        places = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
+        values = tl.load(x + places)
+        powers = tl.exp(values - tl.max(values))
+        tl.store(out + places, powers / tl.sum(powers))
+
+    def run(x):
+        out = torch.empty_like(x)
+        softmax[(len(x),)](x, out, COLUMNS=columns, num_warps=4)  # 128 threads share the row.
+        return out
+
+    return run
+
+
+@spill.variant
+def library():
+    return lambda x: x.softmax(-1)

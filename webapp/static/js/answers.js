@@ -11,7 +11,7 @@ export function setUpAnswer(form) {
     button.disabled = true;
     error.textContent = "";
     try {
-      await post(form.action, new FormData(form));
+      await post(form.action, new FormData(form, event.submitter));
       await refresh();
       const fresh = document.getElementById(step.id);
       (fresh.querySelector("input[data-unit]") ?? fresh).focus({ preventScroll: true });

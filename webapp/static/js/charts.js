@@ -1,7 +1,8 @@
 // Draws an experiment's charts: measured series, an overlay, the device's ceilings and the learner's curve.
 
+import { drawBars } from "./bars.js";
 import { colour, html, svg } from "./dom.js";
-import { axis, logTicks, plain, plot, scaleFor } from "./plotly.js";
+import { axis, logTicks, plain, plot, quantityTitle, scaleFor, whiskers } from "./plotly.js";
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star"];
 const GLYPHS = "●■◆▲▼✚✖★";
@@ -9,37 +10,51 @@ const DASHES = { solid: "", dash: "6 4", dot: "2 3" };
 
 export function written(value) {
   const power = Math.log2(value);
-  return Number.isInteger(power) && value > 4096 ? `2^${power}` : String(value);
+  return Number.isInteger(power) && value > 16384 ? `2^${power}` : String(value);
 }
 
 export async function drawCharts(root, config, shown, overlay) {
   const elements = [...root.querySelectorAll(".chart")];
   const legend = new Map();
   for (const [index, chart] of config.charts.entries()) {
+    const logarithmic = root.querySelector("[data-log]").checked;
     const lines = [
       ...guides(chart, config, shown),
       ...(overlay ? series(chart, config, overlay, true) : []),
       ...predictions(chart, config, shown),
       ...series(chart, config, shown, false),
     ];
-    for (const line of lines.toReversed()) legend.set(line.name, legend.get(line.name) ?? line);
-    await draw(elements[index], chart, config, lines, shown, root.querySelector("[data-log]").checked);
-    link(elements[index], elements);
+    for (const line of [...lines.filter((line) => line.figures), ...lines]) if (line.name && !legend.has(line.name)) legend.set(line.name, line);
+    await (config.sweep ? draw : drawBars)(elements[index], chart, config, lines, shown, logarithmic);
+    if (config.sweep) link(elements[index], elements);
   }
   root.querySelector(".legend").replaceChildren(...[...legend.values()].map(legendEntry));
 }
 
 const xOf = (config, point) => (config.sweep ? point.params[config.sweep] : plain(config.variants[point.variant]));
 
+export const textOf = (figure) => (figure ? figure.text + (figure.estimated ? " (est.)" : "") : "");
+
+// Along a sweep, each variant is a line. Without one, each is a bar, and only a chart's parts need names.
 function series(chart, config, source, faint) {
-  return Object.entries(config.variants).flatMap(([variant, label], index) => {
-    const points = source.points.filter((point) => point.variant === variant);
-    if (!points.length) return [];
-    const figures = points.map((point) => point.figures[chart.name]);
-    const name = faint ? `${label} (overlay)` : label;
-    const x = points.map((point) => xOf(config, point));
-    return [{ name, x, y: figures.map((figure) => figure.value), figures, colour: `series-${index}`, symbol: index, faint }];
-  });
+  const variants = config.sweep ? Object.entries(config.variants) : [[null, ""]];
+  const allParts = config.charts.flatMap((each) => (each.parts.length > 1 ? each.parts : []));
+  return variants.flatMap(([variant, label], index) =>
+    chart.parts.flatMap((part, position) => {
+      const points = source.points.filter((point) => (variant ?? point.variant) === point.variant && point.figures[part.name]);
+      if (!points.length) return [];
+      const figures = points.map((point) => point.figures[part.name]);
+      const byPart = chart.parts.length > 1 && variants.length === 1;
+      const words = byPart ? [part.label] : [label, chart.parts.length > 1 && part.label];
+      const name = [...words, faint && "overlay"].filter(Boolean).join(", ");
+      const look = byPart ? (allParts.indexOf(part) + (config.sweep && config.charts.length > 1 ? 1 : 0)) % 8 : config.sweep ? index : 7;
+      const dash = byPart ? "solid" : Object.keys(DASHES)[position % 3];
+      const x = points.map((point) => xOf(config, point));
+      // A lone bar takes the colour of what its variant was waiting for.
+      const regimes = !config.sweep && !byPart && points.map((point) => source.verdicts.get(source.points.indexOf(point))?.[0] ?? "mixed");
+      return [{ name, x, regimes, y: figures.map((figure) => figure.value), figures, colour: `series-${look}`, symbol: look, dash, faint }];
+    }),
+  );
 }
 
 function predictions(chart, config, source) {
@@ -55,9 +70,9 @@ function predictions(chart, config, source) {
 // Rates get the device's ceilings. Times get the floor that those ceilings imply.
 function guides(chart, config, source) {
   const ceilings = (source.device?.ceilings ?? []).filter((ceiling) => config.ceilings.includes(ceiling.name));
-  if (chart.unit !== "s") {
+  if (chart.name !== "time") {
     return ceilings
-      .filter((ceiling) => ceiling.unit === chart.unit)
+      .filter((ceiling) => ceiling.unit === chart.unit && chart.unit !== "s")
       .map((ceiling) => ({
         name: `${ceiling.label}, ${ceiling.source}: ${ceiling.text}`,
         level: ceiling.value,
@@ -68,8 +83,8 @@ function guides(chart, config, source) {
   }
   const best = (unit) => Math.max(0, ...ceilings.filter((c) => c.unit === unit && c.source === "measured").map((c) => c.value));
   const floor = ({ figures }) => Math.max(figures.bytes.value / (best("B/s") || Infinity), figures.flops.value / (best("FLOP/s") || Infinity));
-  return Object.keys(config.variants).flatMap((variant) => {
-    const points = source.points.filter((point) => point.variant === variant && floor(point));
+  return Object.keys(config.sweep ? config.variants : {}).flatMap((variant) => {
+    const points = source.points.filter((point) => point.variant === variant && !point.hot && floor(point) > point.figures.time.value / 30);
     const x = points.map((point) => xOf(config, point));
     return points.length ? [{ name: "Floor from the ceilings (modelled)", x, y: points.map(floor), colour: "mixed", dash: "dot" }] : [];
   });
@@ -79,7 +94,7 @@ async function draw(element, chart, config, lines, shown, logarithmic) {
   const values = lines.flatMap((line) => line.y).filter((value) => value > 0);
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 10];
   const [factor, unit] = scaleFor(chart.unit, logarithmic ? Math.sqrt(low * high) : high);
-  const xs = [...new Set([...(config.sweep ? shown.params[config.sweep] : Object.values(config.variants).map(plain)), ...lines.flatMap((line) => line.x ?? [])])];
+  const xs = [...new Set([...shown.params[config.sweep], ...lines.flatMap((line) => line.x ?? [])])];
   const ticks = config.scale === "category" ? {} : { tickvals: xs, ticktext: xs.map(written) };
   if (config.scale === "log") ticks.range = [Math.log10(Math.min(...xs)) - 0.12, Math.log10(Math.max(...xs)) + 0.12];
   const scale = logarithmic
@@ -87,13 +102,13 @@ async function draw(element, chart, config, lines, shown, logarithmic) {
     : { type: "linear", range: [0, (high / factor) * 1.08] };
   await plot(element, lines.filter((line) => line.x).map((line) => trace(line, factor, unit, config.scale)), {
     xaxis: axis(config.sweepLabel, { type: config.scale, ...ticks }),
-    yaxis: axis(`${chart.label} (${unit})`, scale),
+    yaxis: axis(quantityTitle(chart, unit), scale),
     hovermode: "x",
     uirevision: `${shown.id} ${logarithmic} ${unit}`,
     shapes: lines
       .filter((line) => line.level)
       .map((line) => ({
-        type: "line", layer: "below", xref: "paper", x0: 0, x1: 1, y0: line.level / factor, y1: line.level / factor,
+        type: "line", layer: "between", xref: "paper", x0: 0, x1: 1, y0: line.level / factor, y1: line.level / factor,
         line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
       })),
   });
@@ -111,14 +126,10 @@ function trace(line, factor, unit, scale) {
     ...common,
     mode: scale === "category" ? "markers" : "lines+markers",
     opacity: line.faint ? 0.45 : 1,
-    line: { color, width: 2 },
+    line: { color, width: 2, dash: line.dash },
     marker: { color, size: 7, symbol: SYMBOLS[line.symbol] + (line.faint ? "-open" : "") },
-    error_y: {
-      array: line.figures.map((figure) => (figure.high - figure.value) / factor),
-      arrayminus: line.figures.map((figure) => (figure.value - figure.low) / factor),
-      color, thickness: 1, width: 3,
-    },
-    text: line.figures.map((figure) => `${plain(line.name)}: ${figure.text}`),
+    error_y: whiskers(line.figures, factor, color),
+    text: line.figures.map((figure) => `${plain(line.name)}: ${textOf(figure)}`),
     hovertemplate: "%{text}<extra></extra>",
   };
 }

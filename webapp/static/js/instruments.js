@@ -37,7 +37,7 @@ export class Instruments {
     const focused = this.verdicts.contains(document.activeElement) && document.activeElement.value;
     const rows = Object.entries(config.variants).flatMap(([variant, label]) => {
       const own = [...source.verdicts].filter(([index]) => source.points[index]?.variant === variant);
-      return own.length ? [html("div", {}, html("span", {}, label), ...own.map(([index, verdict]) => this.chip(index, verdict, label)))] : [];
+      return own.length ? [html("span", {}, label), html("div", {}, ...own.map(([index, verdict]) => this.chip(index, verdict, label)))] : [];
     });
     const heading = html("p", {}, html("strong", {}, "What was each point waiting for? "), "Choose one to see the evidence.");
     const choice = source.verdicts.size > 1 || (source.verdicts.size && !config.view);
@@ -45,9 +45,10 @@ export class Instruments {
     if (focused) this.verdicts.querySelector(`button[value="${focused}"]`)?.focus();
   }
 
-  chip(index, verdict, label) {
+  chip(index, causes, label) {
+    const verdict = causes.join(" + ");
     const at = this.config.sweep ? `${written(this.source.points[index].params[this.config.sweep])}: ` : "";
-    const attributes = { type: "button", class: verdict, value: index, "aria-pressed": index === this.index };
+    const attributes = { type: "button", class: causes[0], value: index, "aria-pressed": index === this.index };
     const chip = html("button", { ...attributes, "aria-label": `${label}, ${at}${verdict}` }, at + verdict);
     chip.onclick = () => this.attempt(() => this.open(index));
     return chip;

@@ -1,13 +1,17 @@
 import { setUpAnswer } from "./answers.js";
+import { setUpCalculator } from "./calculator.js";
 import { setUpCurve } from "./curve.js";
 import { announceFailure, followSubmission, setUpEditor } from "./editor.js";
 import { Panel } from "./panel.js";
 import { remember } from "./refresh.js";
 import { setUpDeviceRoofline } from "./roofline.js";
+import { setUpTimeline } from "./timeline.js";
 
 const WIDGETS = [
   ["form[data-answer]", setUpAnswer],
   [".curve", setUpCurve],
+  ["form[data-calculator]", setUpCalculator],
+  ["[data-timeline]", setUpTimeline],
   [".panel", (element) => new Panel(element)],
   ["form[data-code]", setUpEditor],
   ["[data-follow]", followSubmission],

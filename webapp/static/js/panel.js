@@ -40,7 +40,13 @@ export class Panel {
     });
 
     for (const run of this.runs) this.follow(run);
-    this.attempt(() => this.choose({}));
+    // A long page has many panels. Each loads and draws when it comes near.
+    const near = new IntersectionObserver((entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      near.disconnect();
+      this.attempt(() => this.choose({}));
+    }, { rootMargin: "1500px" });
+    near.observe(root);
   }
 
   // The run whose progress is on show: it stays so while the learner looks at a recording.
@@ -60,6 +66,7 @@ export class Panel {
       await action();
     } catch (error) {
       this.find(".error").textContent = error.message;
+      if (error.name !== "Error") console.error(error); // A fault of ours, and not a refusal.
     }
   }
 

@@ -33,7 +33,8 @@ export function axis(title, options = {}) {
 
 // The multiple of `unit` that suits values of about this size: [1e-6, "µs"].
 export function scaleFor(unit, size) {
-  if (unit === "FLOP/B") return [1, unit];
+  if (unit === "%") return [0.01, unit];
+  if (!["s", "B", "B/s", "FLOP", "FLOP/s"].includes(unit)) return [1, unit];
   const ladder = SCALES[unit] ?? SCALES.other;
   const [factor, name] = ladder.find(([factor]) => size >= factor) ?? ladder.at(-1);
   return [factor, unit === "s" ? name : name + unit];
@@ -52,4 +53,19 @@ export function logTicks(low, high) {
 // Plotly reads tags in its labels.
 export function plain(text) {
   return String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+}
+
+export function quantityTitle(chart, unit) {
+  const name = chart.parts.length === 1 ? chart.label : ({ s: "Time", B: "Memory", "%": "Share" }[chart.unit] ?? "Value");
+  return unit ? `${name} (${unit})` : name;
+}
+
+// Only what follows from the device time has a spread.
+export function whiskers(figures, factor, color) {
+  return {
+    array: figures.map(({ value, high = value }) => (high - value) / factor),
+    arrayminus: figures.map(({ value, low = value }) => (value - low) / factor),
+    visible: figures.some(({ low, high }) => high > low),
+    color, thickness: 1, width: 3,
+  };
 }

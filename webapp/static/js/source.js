@@ -21,7 +21,10 @@ export class Source {
     if (message.kind === "started") Object.assign(this, { device: message, points: [], gaps: [], verdicts: new Map(), printed: "" });
     if (message.kind === "point") this.points.push(message);
     if (message.kind === "gap") this.gaps.push(message.gap);
-    if (message.kind === "verdict") this.verdicts.set(message.index, message.verdict);
+    if (message.kind === "verdict") {
+      this.verdicts.set(message.index, [message.verdict, message.runner_up].filter(Boolean));
+      Object.assign(this.points[message.index]?.figures ?? {}, message.figures);
+    }
     if (message.kind === "printed") this.printed = message.text;
     if (message.kind === "status") Object.assign(this, { status: message, active: message.active });
   }

@@ -1,6 +1,6 @@
 // The figures behind the charts, and the notes that say how to read them.
 
-import { written } from "./charts.js";
+import { textOf, written } from "./charts.js";
 import { html } from "./dom.js";
 
 const COLUMNS = { time: "Runtime", wall: "Wall time", flop_rate: "FLOPS", bandwidth: "Bandwidth", intensity: "Intensity" };
@@ -26,12 +26,13 @@ export function comparison(config, source) {
 }
 
 export function dataTable(config, source) {
-  const heads = ["Variant", ...(config.sweep ? [config.sweepLabel] : []), ...Object.values(COLUMNS), "Samples"];
+  const columns = { ...COLUMNS, ...Object.fromEntries(config.charts.flatMap((chart) => chart.parts.map((part) => [part.name, part.label]))) };
+  const heads = ["Variant", ...(config.sweep ? [config.sweepLabel] : []), ...Object.values(columns), "Samples"];
   const rows = source.points.map((point) =>
     row("td", [
       config.variants[point.variant] ?? point.variant,
       ...(config.sweep ? [written(point.params[config.sweep])] : []),
-      ...Object.keys(COLUMNS).map((name) => point.figures[name].text),
+      ...Object.keys(columns).map((name) => textOf(point.figures[name])),
       String(point.samples),
     ]),
   );
@@ -50,12 +51,24 @@ export function notes(config, source, overlay) {
     const told = gap.reason === source.status?.message || (config.compare && !source.points.some((point) => point.variant === gap.variant));
     if (!told) found.push(`${config.variants[gap.variant]}: ${gap.failed ? "stopped early. " : ""}${gap.reason}`);
   }
+  const charted = config.charts.flatMap((chart) => chart.parts);
+  const shows = (...names) => source.points.length && charted.some((part) => names.includes(part.name));
+  for (const part of charted) {
+    if (source.points.some((point) => point.figures[part.name]?.estimated)) found.push(`${part.label} is estimated from the trace.`);
+    if (!source.active && source.points.length && !source.points.some((point) => point.figures[part.name])) found.push(`${part.label} is not available on this device.`);
+  }
+  if (source.points.some((point) => point.disturbed)) found.push("Other programs were using the CPU during this run, so some times are too long.");
   const memory = source.device?.ceilings.find((ceiling) => ceiling.name === "memory" && ceiling.source === "measured");
-  if (memory && source.points.some((point) => point.figures.bandwidth.value > 1.03 * memory.value)) {
+  if (memory && shows("bandwidth") && source.points.some((point) => point.figures.bandwidth.value > 1.03 * memory.value)) {
     found.push("A point can pass the memory's ceiling when some of its bytes are served by the cache and never reach memory.");
   }
-  if (source.points.length && config.charts.length) {
-    found.push("Runtime is the median on the device, from a cold cache; bars run from the 20th to the 80th percentile. FLOPs and bytes are modelled from the code.");
+  if (shows("time", "flop_rate", "bandwidth")) {
+    const hot = source.points.filter((point) => point.hot).length;
+    const cache = hot === source.points.length ? "with a hot cache" : hot ? "with the cache as labelled" : "from a cold cache";
+    found.push(`Runtime is the median on the device, ${cache}; whiskers run from the 20th to the 80th percentile.`);
   }
+  if (shows("wall")) found.push("Wall time is the median from the call to its finished result.");
+  if (shows("busy")) found.push("Device busy is the time with any kernel or copy under way, in one traced call.");
+  if (shows("flop_rate", "bandwidth", "flops", "bytes", "intensity")) found.push("FLOPs and bytes are modelled from the code.");
   return [...new Set(found)].map((note) => html("li", {}, note));
 }

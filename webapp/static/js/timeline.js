@@ -25,7 +25,7 @@ export function drawTimeline(element, timeline) {
   const bars = [...new Set(spans.map((span) => span.regime))].map((regime) => {
     const own = spans.filter((span) => span.regime === regime);
     return {
-      type: "bar", orientation: "h", width: 0.86, name: regime ?? "on the CPU",
+      type: "bar", orientation: "h", width: 0.86, name: { unexplained: "device work" }[regime] ?? regime ?? "on the CPU",
       base: own.map((span) => scaled(span.start)),
       x: own.map((span) => scaled(span.duration)),
       y: own.map(rowOf),
@@ -84,4 +84,10 @@ export function drawFlameGraph(element, timeline) {
     marker: { colors: all.map((node) => colour(node === root ? "tint" : "line")), line: { color: colour("card"), width: 2 } },
   };
   return plot(element, [flames], { margin: { l: 0, r: 0, t: 20, b: 0 }, uniformtext: { mode: "hide", minsize: 9 } });
+}
+
+// A timeline by itself, drawn when the element around it is opened.
+export function setUpTimeline(root) {
+  const timeline = JSON.parse(root.querySelector("script").textContent);
+  root.addEventListener("toggle", () => root.open && drawTimeline(root.querySelector(".plot"), timeline));
 }

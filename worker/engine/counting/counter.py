@@ -58,8 +58,12 @@ def _share_arithmetic(actual: Count, eager: Count, watched: kernels.Watched) -> 
         for launch in watched.launches
     ]
     multiplying = [(op, weight) for op, weight in weights if MULTIPLIES.search(op.name)]
-    if watched.replays and eager.bytes > actual.bytes:
-        hidden_bytes = eager.bytes - actual.bytes
+    # A replay comes with copies of its inputs, which the eager code does not make.
+    names = {op.name for op in eager.ops}
+    hidden_bytes = eager.bytes - sum(
+        op.bytes for op in actual.ops if op.name in names or op.family == "fused"
+    )
+    if watched.replays and hidden_bytes > 0:
         weights = multiplying = [(op, 1) for op in watched.replays]
         for op in watched.replays:
             op.read_bytes = hidden_bytes // len(watched.replays)

@@ -97,6 +97,12 @@ class _Spy:
             op.registers, op.spills = launcher.n_regs, launcher.n_spills
         return result
 
+    def _loads(self, role: str) -> bool:
+        """An in_out_ptr may be only a reused buffer that the kernel writes."""
+        if name := re.search(r"in_out_ptr\d+", role):
+            return bool(re.search(rf"loadu?\({name[0]}\b|= {name[0]}\[", self.source))
+        return "out_" not in role
+
     def _record(self, args: tuple[Any, ...]) -> Op:
         # Inductor names each pointer for its role: in_ptr0, out_ptr0, in_out_ptr0.
         signature = SIGNATURE.search(self.source)
@@ -104,7 +110,7 @@ class _Spy:
         pointers = [
             (role, arg) for role, arg in zip(roles, args, strict=False) if isinstance(arg, torch.Tensor)
         ]
-        reads = traffic.distinct(arg for role, arg in pointers if "in_" in role or "out_" not in role)
+        reads = traffic.distinct(arg for role, arg in pointers if self._loads(role))
         writes = traffic.distinct(arg for role, arg in pointers if "out_" in role)
         op = describe(self.name, "fused", [arg for _, arg in pointers])
         self.ops.append(op)

@@ -62,7 +62,10 @@ class OperatorCounter(TorchDispatchMode):
             return func(*args, **kwargs)
         with self:
             # In inference mode, shorthands such as `linear` arrive whole. Let them fall apart as usual.
-            if (out := func.decompose(*args, **kwargs)) is not NotImplemented:
+            if (
+                not _has_own_kernel(func, args)
+                and (out := func.decompose(*args, **kwargs)) is not NotImplemented
+            ):
                 return out
             if name in BUNDLES and not args[0].is_nested:
                 backend = torch.DispatchKey.CUDA if args[0].is_cuda else torch.DispatchKey.CPU
@@ -112,7 +115,7 @@ class OperatorCounter(TorchDispatchMode):
         except (LookupError, AttributeError, RuntimeError, TypeError):
             op.uncounted = "no formula fits these arguments"
         crosses = name in ("copy", "_to_copy") and len({tensor.device for tensor in tensors}) > 1
-        if crosses or func.namespace in ("c10d", "_c10d_functional"):
+        if crosses or func.namespace in ("c10d", "_c10d_functional", "ring"):
             op.family, op.uncounted = "transfer", ""
         return op
 
@@ -126,6 +129,12 @@ def describe(name: str, family: str, tensors: list[torch.Tensor]) -> Op:
         on_gpu=any(tensor.is_cuda for tensor in tensors),
         backward=torch._C._current_graph_task_id() != -1,
     )
+
+
+def _has_own_kernel(func: OpOverload, args: Any) -> bool:
+    """RMSNorm, for one, is a single kernel on a GPU and a shorthand for several on a CPU."""
+    on_gpu = any(tensor.is_cuda for tensor in traffic.tensors_in(args))
+    return on_gpu and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CUDA")
 
 
 def _named(func: OpOverload, args: Any, kwargs: dict[str, Any]) -> matmul_flops.Arguments:

@@ -42,7 +42,8 @@ def diagnose(evidence: Evidence) -> Report:
         most_gain=max(1, most_gain),
         most_gain_if=condition,
         operators=tables.operators(works),
-        families_s=tables.families(works),
+        families_s=tables.families(works, lambda work: work.time_s),
+        families_flops=tables.families(works, lambda work: work.op.flops),
         kernels=tables.kernels(works),
         launches=sum(len(work.spans) for work in works),
         synchronisations=evidence.trace.synchronisations,
@@ -84,6 +85,11 @@ def _mfu(evidence: Evidence) -> tuple[float | None, str]:
 
 def _notes(evidence: Evidence, works: list[Work]) -> list[str]:
     notes = []
+    if evidence.device.disturbed:
+        notes.append(
+            "The machine was busy while its ceilings were measured, so they may be too low and the verdict "
+            "wrong. Restarting the worker measures them again."
+        )
     if inferred := sorted({tables.short(work.op.name) for work in works if work.inferred}):
         notes.append(f"The regime of {', '.join(inferred[:5])} is inferred, because the FLOPs are unknown.")
     if sum(map(evidence.memory_floor_s, evidence.ops)) > evidence.wall_s:

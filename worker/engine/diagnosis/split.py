@@ -7,6 +7,8 @@ from worker.engine.diagnosis.evidence import Evidence
 from worker.engine.diagnosis.regimes import Work
 from worker.engine.trace import Span
 
+COLLECTIVES = ("c10d::", "_c10d_functional::", "ring::")
+
 
 def split(evidence: Evidence, works: list[Work]) -> tuple[dict[Regime, float], float]:
     """The wall time by regime, and the time for which the device was busy.
@@ -18,7 +20,7 @@ def split(evidence: Evidence, works: list[Work]) -> tuple[dict[Regime, float], f
     spans = [span for work in works for span in work.spans]
     if evidence.device.kind == "cpu":
         spans = [span for span in spans if span.regime != "overhead"]
-    busy, gaps = _sweep(spans, _staging(spans), evidence.trace.duration_s)
+    busy, gaps = _sweep(spans, _staging(spans, evidence), evidence.trace.duration_s)
     busy_s = min(sum(busy.values()), evidence.wall_s)
     idle_s = min(sum(gaps.values()), evidence.wall_s - busy_s)
     shares: dict[Regime, float] = defaultdict(float)
@@ -37,9 +39,10 @@ def verdict(shares: dict[Regime, float]) -> Verdict:
     return regime if decisive and regime != "unexplained" else "mixed"
 
 
-def _staging(spans: list[Span]) -> list[Span]:
-    """The host's part of each large transfer: pageable memory is copied through a pinned buffer."""
-    return [span.parent for span in spans if span.regime == "communication" and span.parent]
+def _staging(spans: list[Span], evidence: Evidence) -> list[Span]:
+    """The host's part of each transfer: a collective, or pageable memory's trip through a pinned buffer."""
+    collectives = [span for span in evidence.trace.host if span.name.startswith(COLLECTIVES)]
+    return collectives + [span.parent for span in spans if span.regime == "communication" and span.parent]
 
 
 def _sweep(

@@ -2,24 +2,15 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 
 from labs import report
-from labs.report import MAX_SPANS, Gauge, Kernel, Operator, Regime, Timeline
+from labs.report import GAUGES, MAX_SPANS, Gauge, Kernel, Operator, Regime, Timeline
 from worker.engine.diagnosis.evidence import Evidence
 from worker.engine.diagnosis.regimes import Work
 from worker.engine.trace import Span, Trace
 
 MAX_ROWS = 60
-GAUGES = [
-    ("gpu_util", "GPU-Util", "%"),
-    ("sm_activity", "SM activity", "%"),
-    ("occupancy", "Occupancy", "%"),
-    ("tensor_activity", "Tensor core activity", "%"),
-    ("fp32_activity", "fp32 activity", "%"),
-    ("dram_activity", "DRAM activity", "%"),
-    ("power", "Power", "W"),
-    ("clock", "SM clock", "MHz"),
-]
 
 
 def operators(works: list[Work]) -> list[Operator]:
@@ -44,10 +35,10 @@ def operators(works: list[Work]) -> list[Operator]:
     return sorted(rows, key=lambda row: -row.time_s)[:MAX_ROWS]
 
 
-def families(works: list[Work]) -> dict[str, float]:
+def families(works: list[Work], amount: Callable[[Work], float]) -> dict[str, float]:
     totals: dict[str, float] = defaultdict(float)
     for work in works:
-        totals[work.op.family] += work.time_s
+        totals[work.op.family] += amount(work)
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
 
@@ -124,7 +115,7 @@ def gauges(evidence: Evidence, busy_s: float) -> list[Gauge]:
         "dram_activity": memory_s,
     }
     found = []
-    for name, label, unit in GAUGES:
+    for name, (label, unit) in GAUGES.items():
         if name in readings:
             found.append(Gauge(label=label, value=readings[name], unit=unit, source="measured"))
         elif name in estimates:

@@ -1,0 +1,6 @@
+def setup(columns):
+    return columns.T.contiguous()
+
+
+def solve(table, ids):
+    return table.index_select(0, ids)

@@ -1,0 +1,100 @@
+"""Works through a lab in the browser, as a learner who has the lab's files open beside it."""
+
+from playwright.sync_api import expect
+
+from labs import challenges, params, quantities
+from labs.vocabulary import Scope
+
+
+def write(scope, source):
+    scope.locator(".ace_editor").click()
+    scope.page.keyboard.press("Control+A")
+    scope.page.keyboard.insert_text(source)
+
+
+def submit(section, name):
+    """Press a button, and wait until the page has swapped in the step's new state."""
+    old = section.element_handle()
+    section.get_by_role("button", name=name).click()
+    section.page.wait_for_function("element => !element.isConnected", arg=old)
+
+
+def predict(lab, step, section):
+    if step.curve:
+        section.get_by_text("Type the values instead").click()
+        for field in section.locator(".values input").all():
+            field.fill("2")
+    elif step.choices:
+        section.get_by_role("radio").first.check()
+    else:
+        section.get_by_role("textbox").fill("2")
+    submit(section, "Lock it in")
+
+
+def run(lab, step, section, small=True):
+    experiment = lab.experiments[step.id]
+    if "cpu" in experiment.devices:
+        for name, value in params.resolve(experiment, {}, "cpu", small).items():
+            field = section.locator(f"[name=set-{name}]")
+            is_list = experiment.params[name].choices and name != experiment.sweep
+            (field.select_option if is_list else field.fill)(params.write(value))
+        section.get_by_role("button", name="Run", exact=True).click()
+    else:
+        section.get_by_role("button", name="Use the recording").first.click()
+    expect(section.locator(".status.done, .status.failed")).to_be_visible()
+    assert "failed" not in section.locator(".status").inner_text()
+    expect(section.locator(".chart").last.locator(".point").first).to_be_attached()
+
+
+def question(lab, step, section):
+    for index, given in enumerate(step.choices or step.pool):
+        if step.choices:
+            section.get_by_role("radio").nth(index).check()
+        else:
+            key = quantities.from_base(Scope(lab, {}, given).number(step.answer), step.unit)
+            section.get_by_role("textbox").fill(f"{key:.7e}")
+        submit(section, "Check")
+        if section.locator(".notice.good").count():
+            return
+    raise AssertionError(f"no answer to {step.id} was accepted")
+
+
+def challenge(lab, step, section):
+    if section.get_by_text("Unavailable.").count():
+        assert step.language != "pytorch" or "cpu" not in step.devices
+        return
+    write(section, challenges.files(lab, step).solution)
+    section.get_by_role("button", name="Submit").click()
+    expect(section).to_contain_text("1 attempt so far")
+    assert "Passed." in section.locator(".notice").inner_text()
+
+
+def mystery(lab, step, section):
+    submit(section, "Open the recording")
+    section.get_by_text("Timeline", exact=True).click()
+    expect(section.locator(".barlayer .point").first).to_be_attached()
+    for stage in range(3):
+        for index in range(section.get_by_role("radio").count()):
+            section.get_by_role("radio").nth(index).check()
+            submit(section, "Try it" if stage == 1 else "Check")
+            if section.locator(".notice.good").count() > stage:
+                break
+    expect(section).to_contain_text("Case closed")
+
+
+def calculator(lab, step, section):
+    section.locator("[data-preset]").last.click()
+    section.get_by_role("textbox").first.fill("nonsense")
+    expect(section.locator(".error")).not_to_be_empty()
+    section.get_by_role("textbox").first.fill("3")
+    expect(section.locator(".error")).to_be_empty()
+
+
+ACTIONS = {each.__name__: each for each in (predict, run, question, challenge, mystery, calculator)}
+
+
+def finish(page, lab, actions=ACTIONS):
+    page.goto(f"/labs/{lab.slug}/")
+    for step in lab.steps:
+        if step.kind in actions:
+            actions[step.kind](lab, step, page.locator(f"#step-{step.id}"))

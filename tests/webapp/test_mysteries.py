@@ -1,0 +1,61 @@
+"""A mystery's answers never reach the browser early."""
+
+import pytest
+
+from labs import folders, loader, protocol
+from webapp.library import shelf
+from webapp.runs.live import Reader
+from webapp.runs.models import Run
+
+LAB = loader.load(folders.find("mysteries"))
+BASE = "/labs/mysteries/mystery/case-one"
+
+
+def section(person):
+    return person.page("/labs/mysteries/").partition('id="step-case-one"')[2].partition("</section>")[0]
+
+
+def solve(person, stage):
+    tries = (person.post(f"{BASE}/answer/", {"stage": stage, "answer": index}).json() for index in range(5))
+    assert any(reply["correct"] for reply in tries)
+
+
+@pytest.fixture
+def run(ada, worker, finish):
+    ada.post(f"{BASE}/run/")
+    started = Run.objects.get()
+    recorded = next(iter(shelf.recorded("mysteries")[started.execution.job["experiment"]].values()))
+    return finish(started, protocol.replay(recorded.result))
+
+
+def test_each_stage_opens_only_after_the_one_before(ada, run):
+    name = run.execution.job["experiment"]
+    page = section(ada)
+    assert "Device busy" in page and name not in page + ada.page("/runs/")
+    assert not any(f'"{regime}"' in page for regime in ("compute", "bandwidth", "overhead", "communication"))
+    assert "not open" in ada.post(f"{BASE}/answer/", {"stage": "cure", "answer": 0}).json()["error"]
+    solve(ada, "before")
+    assert "Here is the program" in section(ada) and "the speed" not in section(ada)
+    solve(ada, "cure")
+    assert "Case closed" not in section(ada) and "1 of " not in ada.page("/labs/mysteries/")
+    solve(ada, "after")
+    assert "Case closed" in section(ada) and "1 of " in ada.page("/labs/mysteries/")
+
+
+@pytest.mark.parametrize("route", ["result.json", "result.csv", "reports/0/", "reports/0/trace.json"])
+def test_no_other_route_serves_the_run_or_its_recording(route, ada, client, run):
+    name = run.execution.job["experiment"]
+    card = next(iter(shelf.recorded("mysteries")[name]))
+    assert ada.get(f"/runs/{run.pk}/{route}").status_code == 404
+    for person in (ada, client):
+        assert person.get(f"/labs/mysteries/recorded/{name}/{card}/{route}").status_code == 403
+    assert ada.post(f"/labs/mysteries/run/{name}/", {"card": card}).status_code == 400
+
+
+def test_the_stream_carries_only_the_state(ada, run):
+    snapshot = Reader()._read([run.pk])
+    assert snapshot.events[run.execution_id] == [] and snapshot.statuses[run.pk]["phase"] == "Measuring"
+
+
+def test_there_are_at_least_twelve_cases():
+    assert len(LAB.secret_experiments) >= 12

@@ -1,0 +1,241 @@
+"""A mystery on a lab's page: name the bottleneck, choose a cure, then name what is left.
+
+The run holds the answers to all three, so it is sealed. This module hands out its evidence stage by stage,
+with the verdicts taken off.
+"""
+
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.crypto import salted_hmac
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
+
+from labs import fit, mysteries, prose, protocol, python_source
+from labs.advice import ADVICE
+from labs.protocol import ExperimentJob
+from labs.quantities import show
+from labs.report import Bottleneck, Report
+from labs.results import Result
+from labs.schema import Case, Mystery
+from labs.vocabulary import Scope
+from webapp.accounts.models import User
+from webapp.http import action, refusal
+from webapp.lessons import panel
+from webapp.lessons.models import Answer
+from webapp.lessons.standing import Standing
+from webapp.library import shelf
+from webapp.runs import presenting, submitting
+from webapp.runs.models import SEALED, Run, State
+
+BOTTLENECKS = get_args(Bottleneck)
+NAMES = {
+    "compute": "Compute: the arithmetic units are busy.",
+    "bandwidth": "Bandwidth: it is waiting for the device's memory.",
+    "overhead": "Overhead: the device is waiting for Python.",
+    "communication": "Communication: data is crossing between devices.",
+    "underfilled": "Underfilled: kernels are running, on a small part of the device.",
+}
+SIGNS = {
+    "compute": "Code that waits for compute is near the compute ceiling. Look at the counts.",
+    "bandwidth": "Code that waits for memory is near the memory ceiling. Look at the counts.",
+    "overhead": "With overhead, the device is busy for a small part of the wall time. Look at the clocks.",
+    "communication": "Then copies between host and device would take most of the time. Look at the kernels.",
+    "underfilled": "Then the device would be busy, in kernels with few blocks or next to no work.",
+}
+MAX_ATTEMPTS = 20
+
+
+@dataclass
+class Investigation:
+    standing: Standing
+    step: Mystery
+    run: Run
+    result: Result
+
+    @property
+    def case(self) -> Case:
+        return next(
+            case for case in self.step.pool if case.experiment == self.run.execution.job["experiment"]
+        )
+
+    @property
+    def cures(self) -> dict[str, str]:
+        variants = self.standing.lab.experiments[self.case.experiment].variants
+        return {name: variants[name].label for name in mysteries.speed_ups(self.result)}
+
+    def key(self, stage: str) -> str:
+        """The last stage bears the step's own id, so that getting it right finishes the step."""
+        return self.step.id if stage == "after" else f"{self.step.id}.{stage}"
+
+    def attempts(self, stage: str) -> list[Answer]:
+        return [answer for answer in self.standing.answers[self.key(stage)] if answer.run == self.run]
+
+    def solved(self, stage: str) -> Answer | None:
+        return next((answer for answer in self.attempts(stage) if answer.correct), None)
+
+    @property
+    def stage(self) -> str | None:
+        return next((stage for stage in ("before", "cure", "after") if not self.solved(stage)), None)
+
+    def report(self, stage: str) -> Report:
+        cure = self.solved("cure") if stage == "after" else None
+        report = mysteries.report_of(self.result, cure.value if cure else self.result.points[0].variant)
+        assert report
+        return report
+
+    def mark(self, stage: str, typed: str) -> tuple[str, bool, str]:
+        options = list(self.cures) if stage == "cure" else list(BOTTLENECKS)
+        if typed not in map(str, range(len(options))):
+            raise ValueError("Choose one of the options.")
+        choice = options[int(typed)]
+        if stage == "cure":
+            best, gain = choice in mysteries.best_cures(self.result), mysteries.speed_ups(self.result)[choice]
+            said = f"{self.cures[choice]}: measured at {show(gain, 'x', digits=2)} the speed."
+            return choice, best, said if best else f"{said} Another cure does better."
+        if choice in mysteries.bottlenecks(self.report(stage)):
+            advice = next(advice for verdict, advice in ADVICE.items() if verdict == choice)
+            return choice, True, f"{advice.headline}. {advice.meaning}"
+        return choice, False, SIGNS[choice]
+
+
+def _open(standing: Standing, step: Mystery) -> Investigation | None:
+    """The newest finished run of a case that the lab still has, with a verdict for every variant."""
+    for run in standing.runs(step.id + SEALED, finished=True):
+        result = protocol.collect({}, run.events("started", "point", "verdict", "report"))
+        case = next((case for case in step.pool if case.experiment == run.execution.job["experiment"]), None)
+        if case and result and len(result.reports) == len(result.points) > 1:
+            if {p.variant for p in result.points} <= set(standing.lab.experiments[case.experiment].variants):
+                return Investigation(standing, step, run, result)
+    return None
+
+
+def _drawn(standing: Standing, step: Mystery) -> Case:
+    assert standing.user
+    # Keyed with the site's secret, so that reading the source does not tell a learner their case.
+    return mysteries.draw(step, salted_hmac("mystery", str(standing.user.pk)).hexdigest())
+
+
+def context(standing: Standing, step: Mystery) -> dict[str, Any]:
+    shown: dict[str, Any] = {"body": mark_safe(prose.render(step.body, files=standing.lab.files))}
+    if standing.user is None:
+        return shown
+    if investigation := _open(standing, step):
+        return shown | _stages(investigation)
+    latest = next(iter(standing.runs(step.id + SEALED)), None)
+    experiment = standing.lab.experiments[_drawn(standing, step).experiment]
+    worker = submitting.choose_worker(experiment.devices)
+    return shown | {
+        "active": panel.source(latest) if latest and latest.is_active else None,
+        "failed": latest and latest.state in (State.FAILED, State.DONE),
+        "device": worker.device.label if worker and worker.device.kind in experiment.devices else None,
+        "has_recording": bool(shelf.recorded(standing.lab.slug)[experiment.id]),
+    }
+
+
+def _stages(each: Investigation) -> dict[str, Any]:
+    lab, case, stages = each.standing.lab, each.case, []
+    questions = {
+        "before": "What is it waiting for?",
+        "cure": "Which cure will gain most?",
+        "after": "What is the cured program waiting for?",
+    }
+    for name, question in questions.items():
+        last = each.attempts(name)[-1:]
+        stage: dict[str, Any] = {"name": name, "question": question, "done": name != each.stage}
+        stage["feedback"] = mark_safe(last[0].feedback) if last else ""
+        if name == "cure":
+            stage["choices"] = list(each.cures.values())
+            stage["code"] = python_source.excerpt(lab, case.experiment, mysteries.patient(lab, case))
+        else:
+            stage |= {"choices": NAMES.values(), "clues": _clues(each.report(name), each.result)}
+        stages.append(stage)
+        if name == each.stage:
+            return {"stages": stages, "source": presenting.label(each.run)}
+    gains = mysteries.speed_ups(each.result)
+    shown = {"stages": stages, "source": presenting.label(each.run), "solved": True}
+    shown["gains"] = [(label, gains[name]) for name, label in each.cures.items()]
+    shown["code"] = python_source.excerpt(lab, case.experiment)
+    recordings = [(evidence.label, evidence.result) for evidence in each.standing.recordings(case.experiment)]
+    for label, result in [("", each.result), *recordings]:
+        if not mysteries.problem(lab, case, result):
+            story = prose.render(case.story, Scope(lab, {case.experiment: result}).text)
+            return shown | {"story": mark_safe(story), "story_source": label}
+    return shown
+
+
+def _clues(report: Report, result: Result) -> dict[str, Any]:
+    """What the instruments read, without anything that the diagnosis concluded."""
+    plain = {"wall_s", "busy_s", "launches", "flops", "bytes", "compute_share", "bandwidth_share"}
+    timeline = report.timeline.model_dump()
+    timeline["spans"] = [
+        span._replace(regime=span.regime and "unexplained") for span in report.timeline.spans
+    ]
+    return report.model_dump(include=plain) | {
+        "gauges": [gauge for gauge in report.gauges if gauge.unit == "%" and gauge.value is not None],
+        "kernels": [kernel.model_dump(exclude={"regime"}) for kernel in report.kernels[:8]],
+        "processors": result.device.processors,
+        "timeline": timeline,
+    }
+
+
+def _find(user: User, slug: str, step_id: str) -> tuple[Standing, Mystery]:
+    lab = shelf.lab_or_404(slug)
+    for step in lab.all(Mystery):
+        if step.id == step_id:
+            return Standing(lab, user), step
+    raise Http404
+
+
+@action
+def start(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
+    standing, step = _find(user, slug, step_id)
+    lab, name = standing.lab, _drawn(standing, step).experiment
+    if _open(standing, step):
+        return JsonResponse({})
+    if "recorded" in request.POST:
+        for recorded in shelf.recorded(slug)[name].values():
+            submitting.adopt(user, shelf.version_of(lab), name, recorded, step.id + SEALED)
+            return JsonResponse({})
+        return refusal("This case has no recording.")
+    try:
+        if (worker := submitting.choose_worker(lab.experiments[name].devices)) is None:
+            raise ValueError(submitting.NO_WORKER)
+        fit.require(lab.experiments[name], {}, worker.device)
+        job = ExperimentJob(slug=slug, files=lab.files, experiment=name, params={})
+        submitting.submit(user, worker, job, shelf.version_of(lab), step.id + SEALED, shareable=False)
+    except ValueError as error:
+        return refusal(error)
+    return JsonResponse({})
+
+
+@action
+@transaction.atomic
+def answer(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
+    User.objects.select_for_update().get(pk=user.pk)
+    standing, step = _find(user, slug, step_id)
+    each, stage, typed = _open(standing, step), request.POST.get("stage", ""), request.POST.get("answer", "")
+    if each is None or stage != each.stage:
+        return refusal("That question is not open. Reload the page.")
+    if len(each.attempts(stage)) >= MAX_ATTEMPTS:
+        return refusal(f"You have used all {MAX_ATTEMPTS} attempts at this question.")
+    try:
+        value, correct, feedback = each.mark(stage, typed)
+    except ValueError as error:
+        return refusal(error)
+    Answer.objects.create(
+        user=user,
+        lab_version=shelf.version_of(standing.lab),
+        slug=slug,
+        step=each.key(stage),
+        kind=step.kind,
+        drawn={"case": each.case.experiment},
+        typed=[typed],
+        value=value,
+        run=each.run,
+        correct=correct,
+        feedback=escape(feedback),
+    )
+    return JsonResponse({"correct": correct})

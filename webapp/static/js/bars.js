@@ -1,0 +1,41 @@
+// An experiment without a sweep: one row for each variant. A bar's length means nothing on a logarithmic
+// axis, so there it becomes a dot.
+import { colour } from "./dom.js";
+import { axis, plain, plot, quantityTitle, scaleFor, whiskers } from "./plotly.js";
+
+export function drawBars(element, chart, config, lines, shown, logarithmic) {
+  const measured = lines.filter((line) => line.figures);
+  const levels = lines.filter((line) => line.level);
+  const values = [...measured, ...levels].flatMap((line) => line.y).filter((value) => value > 0);
+  const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 10];
+  const [factor, unit] = scaleFor(chart.unit, logarithmic ? Math.sqrt(low * high) : high);
+  const traces = measured.map((line) => {
+    const color = line.regimes ? line.regimes.map(colour) : colour(line.colour);
+    const common = {
+      name: plain(line.name), orientation: "h", y: line.x, x: line.y.map((y) => y / factor), opacity: line.faint ? 0.45 : 1,
+      text: line.figures.map((figure) => `  ${figure.text}`), textfont: { color: colour("ink") }, cliponaxis: false,
+      error_x: whiskers(line.figures, factor, colour("ink")),
+      hovertemplate: `%{y}${line.name && `, ${plain(line.name)}`}:%{text}<extra></extra>`,
+    };
+    return logarithmic
+      ? { ...common, mode: "markers+text", textposition: "middle right", marker: { color, size: 9 } }
+      : { ...common, type: "bar", textposition: "outside", constraintext: "none", marker: { color } };
+  });
+  // Room on the right for the figures.
+  const scale = logarithmic
+    ? { type: "log", range: [Math.log10(low / factor / 2), Math.log10(high / factor) + 0.3 + 0.4 * Math.log10((2 * high) / low)] }
+    : { type: "linear", range: [0, (high / factor) * 1.35] };
+  if (logarithmic) Object.assign(scale, { tickvals: null, ticktext: null, exponentformat: "power", minexponent: 3, tickangle: 0, dtick: Math.ceil((scale.range[1] - scale.range[0]) / 5) });
+  const rows = Object.entries(config.variants).filter(([name]) => !shown.gaps.some((gap) => gap.variant === name && !gap.failed) || shown.points.some((point) => point.variant === name));
+  return plot(element, traces, {
+    xaxis: axis(quantityTitle(chart, unit), scale),
+    yaxis: axis("", { type: "category", categoryarray: rows.map(([, label]) => plain(label)), range: [rows.length - 0.5, -0.5], showgrid: false, ticksuffix: " ", fixedrange: true }),
+    scattermode: "group",
+    bargap: 0.3,
+    hovermode: "closest",
+    shapes: levels.map((line) => ({
+      type: "line", layer: "above", yref: "paper", y0: 0, y1: 1, x0: line.level / factor, x1: line.level / factor,
+      line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
+    })),
+  });
+}
