@@ -2,7 +2,7 @@
 
 import typer
 
-from brrrlab.cli import lab, measure, serve
+from brrrlab.cli import lab, measure, roster, serve
 
 app = typer.Typer(
     help="Learn what deep-learning code waits for: predict, measure, explain the gap.",
@@ -16,3 +16,4 @@ app.command()(measure.calibrate)
 app.command()(measure.diagnose)
 app.command()(measure.grade)
 app.add_typer(lab.app, name="lab")
+app.add_typer(roster.app, name="roster")

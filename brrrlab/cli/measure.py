@@ -1,6 +1,5 @@
 """`brrrlab calibrate`, `diagnose` and `grade`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -56,14 +55,14 @@ def diagnose(
         result, ending, output = protocol.collect({}, events), events[-1], _printed(events)
         assert result and isinstance(ending, Finished)
         if output and not as_json:
-            print(_harmless(output))
+            print(terminal.harmless(output))
         if not result.reports or ending.state != "done":
             message = ending.message or " ".join(gap.reason for gap in result.gaps)
             if "ModuleNotFoundError" in message and not unconfined:
                 message += "\nTo import your own project, add --unconfined."
             if as_json:
                 terminal.print_json({"error": message, "output": output})
-            raise ValueError(_harmless(message))
+            raise ValueError(terminal.harmless(message))
     report = result.reports[0]
     if as_json:
         advice = advise(report, result.device.kind == "cuda")
@@ -94,7 +93,7 @@ def grade(
     if as_json:
         terminal.print_json(graded.model_dump(exclude={"kind"}) | {"output": output})
     else:
-        print(_harmless(f"{output}{graded.status}: {graded.message}"))
+        print(terminal.harmless(f"{output}{graded.status}: {graded.message}"))
     raise typer.Exit(0 if graded.status == "passed" else 1)
 
 
@@ -119,11 +118,6 @@ def _printed(events: list[Event]) -> str:
     return "".join(event.text for event in events if isinstance(event, Printed))
 
 
-def _harmless(text: str) -> str:
-    """Submitted code does not get to send control sequences to the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
-
-
 def _print_report(report: Report, device: Device) -> None:
     advice = advise(report, device.kind == "cuda")
     shares = (f"{regime} {time_s / report.wall_s:.0%}" for regime, time_s in report.split_s.items() if time_s)
@@ -142,10 +136,10 @@ def _print_report(report: Report, device: Device) -> None:
         *report.notes,
         "",
     ]
-    print(_harmless("\n".join(lines)))
+    print(terminal.harmless("\n".join(lines)))
     rows = (
         [
-            _harmless(op.name),
+            terminal.harmless(op.name),
             op.regime,
             op.calls,
             show(op.time_s, "s"),

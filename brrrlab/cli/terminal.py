@@ -1,6 +1,7 @@
 """What the commands share: options, output, and errors as one line instead of a traceback."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -49,6 +50,11 @@ def follow(supervisor: Supervisor, job: Job, local: Path | None = None) -> list[
             if isinstance(event, Phase):
                 status.update(Text(event.text))
     return events
+
+
+def harmless(text: str) -> str:
+    """Other people's text does not get to send control sequences to the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
 
 
 def print_json(value: object) -> None:

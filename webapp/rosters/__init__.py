@@ -1,0 +1,1 @@
+"""Reads class lists as learning systems export them and spreadsheets save them. It needs no database."""

@@ -1,0 +1,134 @@
+"""Reads the people in a roster. Every row ends up as a person, as skipped or as a problem."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from webapp.rosters import columns, tables
+from webapp.rosters.columns import KEYS, plain
+
+MAX_LENGTH = 150
+EMAIL = re.compile(r"[^@\s,;<>]+@[^@\s,;<>.]+(\.[^@\s,;<>.]+)+")
+DAMAGED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.I)
+NOT_PEOPLE = {"pointspossible": "points possible", "date": "date", "points": "points"}
+INACTIVE = {"no", "n", "false", "0", "nein", "non", "inactive", "unavailable"}
+KEY_NAMES = {"student_id": "ID", "email": "address", "username": "username", "lms_id": "LMS ID"}
+
+
+@dataclass(frozen=True)
+class Person:
+    given: str | None = None
+    family: str | None = None
+    email: str | None = None
+    username: str | None = None
+    student_id: str | None = None
+    lms_id: str | None = None
+    section: str | None = None
+    active: bool = True
+
+    @property
+    def keys(self) -> list[tuple[str, str]]:
+        return [(name, value.casefold()) for name in KEYS if (value := getattr(self, name))]
+
+
+@dataclass(frozen=True)
+class Note:
+    row: int
+    why: str
+
+
+@dataclass
+class Roster:
+    encoding: str
+    encoding_is_a_guess: bool
+    separator: str
+    columns: dict[str, str]
+    people: list[Person] = field(default_factory=list)
+    skipped: list[Note] = field(default_factory=list)
+    problems: list[Note] = field(default_factory=list)
+
+
+def read(raw: bytes, encoding: str | None = None, chosen: Mapping[str, str] | None = None) -> Roster:
+    """Rows are numbered as a spreadsheet numbers them."""
+    table = tables.read(raw, columns.score, encoding)
+    at, places = columns.find(table.rows, chosen or {})
+    header = [_tidy(cell) for cell in table.rows[at]]
+    headings = {name: header[place] for name, place in places.items()}
+    roster = Roster(table.encoding, table.guessed, table.separator, headings)
+    owners: dict[tuple[str, str], tuple[int, Person]] = {}
+    for number, row in enumerate(table.rows[at + 1 :], at + 2):
+        row = [_tidy(cell) for cell in row]
+        cells = {name: row[place] if place < len(row) else "" for name, place in places.items()}
+        if why := "repeated header" if cells == headings else _why_nobody(row, cells):
+            roster.skipped.append(Note(number, why))
+            continue
+        person, problem = _person(cells)
+        if any(row[len(header) :]):
+            person, problem = None, "more cells than headings, so they may have shifted: not imported"
+        if person and (clash := next((key for key in person.keys if key in owners), None)):
+            first, owner = owners[clash]
+            if _same(person, owner):
+                roster.skipped.append(Note(number, f"duplicate of row {first}"))
+                continue
+            person, problem = None, f"{KEY_NAMES[clash[0]]} belongs to row {first}: not imported"
+        if problem:
+            roster.problems.append(Note(number, problem))
+        if person:
+            roster.people.append(person)
+            owners |= dict.fromkeys(person.keys, (number, person))
+    return roster
+
+
+def _tidy(cell: str) -> str:
+    text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff\u200e\u200f]", "", cell)).split())
+    return match[1] if (match := re.fullmatch(r'="([^"]*)"', text)) else text  # Excel's way to keep zeros.
+
+
+def _why_nobody(row: list[str], cells: dict[str, str]) -> str:
+    if not any(row):
+        return "blank"
+    if cells.get("username", "").lower().endswith("_previewuser"):
+        return "preview user"
+    name = plain(cells.get("name") or cells.get("family", "") + cells.get("given", ""))
+    if name in ("studenttest", "teststudent") and not cells.get("student_id") and not cells.get("email"):
+        return "test student"
+    if any(cells.get(key) for key in KEYS):
+        return ""
+    if why := NOT_PEOPLE.get(plain(next(filter(None, row)))) or NOT_PEOPLE.get(name):
+        return why
+    if not any(cells.values()):
+        return "posting policy" if re.search("posting|muted", " ".join(row), re.I) else "nobody is named"
+    return ""
+
+
+def _person(cells: dict[str, str]) -> tuple[Person | None, str]:
+    if any(len(cell) > MAX_LENGTH for name, cell in cells.items() if name != "section"):
+        return None, f"a cell has more than {MAX_LENGTH} characters: not imported"
+    given, family = cells.get("given", ""), cells.get("family", "")
+    if not (given or family):
+        # Without a comma there is no telling which words are which, so the name stays whole.
+        family, _, given = (part.strip() for part in cells.get("name", "").partition(","))
+    keys = {name: cells.get(name, "").lstrip("#'") for name in KEYS}
+    email = re.sub(r"^mailto:|^.*<|>$", "", keys["email"].lower())
+    faults = []
+    if email and not EMAIL.fullmatch(email):
+        email, faults = "", ["bad address"]
+    if "email" not in cells and EMAIL.fullmatch(keys["username"]):
+        email = keys["username"].lower()
+    for name in ("student_id", "lms_id", "username"):
+        if DAMAGED_ID.fullmatch(keys[name]):
+            keys[name], faults = "", [*faults, f"{KEY_NAMES[name]} damaged by a spreadsheet"]
+    text = keys | {"given": given, "family": family, "email": email, "section": cells.get("section", "")}
+    person = Person(
+        **{name: value or None for name, value in text.items()},
+        active=plain(cells.get("active", "")) not in INACTIVE,
+    )
+    if not person.keys:
+        return None, f"{faults[0]} and no other key: not imported" if faults else "no key: not imported"
+    return person, f"{' and '.join(faults)}: person imported without it" if faults else ""
+
+
+def _same(one: Person, other: Person) -> bool:
+    """Somebody in two sections is listed twice."""
+    return str(replace(one, section=None)).casefold() == str(replace(other, section=None)).casefold()
