@@ -32,11 +32,6 @@ READERS: dict[str, tuple[str, str, Callable[[Report], float | None]]] = {
         lambda r: max((k.registers or 0 for k in r.kernels), default=None),
     ),
     "spills": ("Spilled registers", "", lambda r: max((k.spills or 0 for k in r.kernels), default=None)),
-    "slowest_time": (
-        "The slowest operator's share",
-        "%",
-        lambda r: r.operators[0].time_s / (sum(r.families_s.values()) or 1) if r.operators else None,
-    ),
     "matmul_time": ("Matmuls' share of time", "%", lambda r: _share(r.families_s, "matmul")),
     "norm_time": ("Normalisation's share of time", "%", lambda r: _share(r.families_s, "normalisation")),
     "rest_time": ("The rest's share of time", "%", lambda r: _share(r.families_s, *THE_REST)),

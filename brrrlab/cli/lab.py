@@ -2,19 +2,19 @@
 
 import dataclasses
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from brrrlab.cli import measure, terminal
+from brrrlab.cli import terminal, verifying
 from brrrlab.cli.terminal import AsJson, DeviceName
-from labs import challenges, figures, fit, folders, loader, params, protocol, recordings
 from labs import check as checks
+from labs import figures, folders, loader, params, recordings
 from labs.faults import Fault, LabError
-from labs.protocol import ExperimentJob, Finished
 from labs.quantities import show
 from labs.results import Result
 from labs.schema import Challenge, Experiment, Lab
@@ -62,7 +62,7 @@ def run(
                 if runnable and name not in runnable:
                     print(f"{name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
                     continue
-                outcomes[name] = _measure(supervisor, lab, name, given, small)
+                outcomes[name] = verifying.run(supervisor, lab, name, given, small)
                 if not as_json:
                     _print_result(lab.experiments[name], outcomes[name][0])
             measured_on = supervisor.device
@@ -93,19 +93,51 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Check labs: files, questions, challenges, and claims against a fresh run. Exits 1 on a fault."""
+
+    def faults_of(folder: Path, lab: Lab, supervisor: Callable[[], Supervisor]) -> Iterable[Fault]:
+        if recorded:
+            return checks.recording_faults(lab, recordings.load(folder))
+        return verifying.faults(supervisor(), lab, {}, small) if lab.experiments or lab.all(Challenge) else []
+
+    _check_each(lab_names, every, device, faults_of, as_json)
+
+
+@app.command()
+def record(
+    lab_names: LabNames = None,
+    every: Every = False,
+    missing: Annotated[bool, typer.Option("--missing", help="Only absent or stale experiments.")] = False,
+    device: DeviceName = None,
+) -> None:
+    """Do what `check` does, and save each experiment that completes in its lab's folder."""
+
+    def faults_of(folder: Path, lab: Lab, supervisor: Callable[[], Supervisor]) -> Iterable[Fault]:
+        results: dict[str, Result] = {}
+        if missing:
+            kept = recordings.current(folder, lab, supervisor().device)
+            yield from verifying.experiment_faults(supervisor(), lab, results, skip=kept)
+        else:
+            yield from verifying.faults(supervisor(), lab, results)
+        if results:
+            print(f"Recorded {recordings.save(folder, lab, results)}")
+
+    _check_each(lab_names, every, device, faults_of)
+
+
+def _check_each(
+    lab_names: list[str] | None,
+    every: bool,
+    device: str | None,
+    faults_of: Callable[[Path, Lab, Callable[[], Supervisor]], Iterable[Fault]],
+    as_json: bool = False,
+) -> None:
     faults: list[Fault] = []
     with terminal.plain_errors(), ExitStack() as stack:
-        supervisor = None
+        supervisor = cache(lambda: stack.enter_context(terminal.supervising(device)))
         for folder in _folders(lab_names, every):
             try:
                 lab = loader.load(folder)
-                found = list(checks.text_faults(lab))
-                if recorded:
-                    found += checks.recording_faults(lab, recordings.load(folder))
-                elif (lab.experiments or lab.all(Challenge)) and not found:
-                    supervisor = supervisor or stack.enter_context(terminal.supervising(device))
-                    found += _live_faults(supervisor, lab, {}, small)
-                    found += [] if small else _challenge_faults(supervisor, lab)
+                found = list(checks.text_faults(lab)) or list(faults_of(folder, lab, supervisor))
             except LabError as error:
                 found = list(error.faults)
             faults += (found := _located(folder, found))
@@ -114,31 +146,6 @@ def check(
     if as_json:
         terminal.print_json({"faults": [dataclasses.asdict(fault) for fault in faults]})
     raise typer.Exit(1 if faults else 0)
-
-
-@app.command()
-def record(
-    lab_names: LabNames = None,
-    every: Every = False,
-    missing: Annotated[bool, typer.Option("--missing", help="Only what is absent or stale.")] = False,
-    device: DeviceName = None,
-) -> None:
-    """Run labs at their defaults and save what completes in their folders. Exits 1 if a claim fails."""
-    with terminal.plain_errors():
-        labs = {folder: loader.load(folder) for folder in _folders(lab_names, every)}
-        faults: list[Fault] = []
-        with terminal.supervising(device) as supervisor:
-            for folder, lab in labs.items():
-                results: dict[str, Result] = {}
-                kept = recordings.current(folder, lab, supervisor.device) if missing else {}
-                found = _live_faults(supervisor, lab, results, small=False, skip=kept)
-                faults += _located(folder, list(found))
-                if results:
-                    print(f"Recorded {recordings.save(folder, lab, results)}")
-                else:
-                    print(f"{lab.slug}: nothing recorded on {supervisor.device.label}")
-        if faults:
-            raise LabError(*faults)
 
 
 def _folders(names: list[str] | None, every: bool) -> list[Path]:
@@ -167,55 +174,6 @@ def _chosen(lab: Lab, wanted: str | None, changes: list[str]) -> dict[str, dict[
         params.resolve(experiment, own, "cuda")
         chosen[experiment.id] = own
     return chosen
-
-
-def _measure(
-    supervisor: Supervisor, lab: Lab, name: str, given: dict[str, str], small: bool
-) -> tuple[Result, str]:
-    """The result, and why it is incomplete if it is."""
-    values = params.resolve(lab.experiments[name], given, supervisor.device.kind, small)
-    fit.require(lab.experiments[name], values, supervisor.device)
-    events = terminal.follow(
-        supervisor, ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params=values)
-    )
-    result, ending = protocol.collect(values, events), events[-1]
-    assert result and isinstance(ending, Finished)
-    return result, ending.message
-
-
-def _live_faults(
-    supervisor: Supervisor, lab: Lab, results: dict[str, Result], small: bool, skip: Collection[str] = ()
-) -> Iterator[Fault]:
-    """Runs every experiment that the device can, and leaves the complete ones in `results`."""
-    for name, experiment in lab.experiments.items():
-        if name in skip:
-            continue
-        if supervisor.device.kind not in experiment.devices:
-            print(f"{lab.slug}: {name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
-            continue
-        result, error = _measure(supervisor, lab, name, {}, small)
-        if error:
-            yield Fault("lab.md", experiment.line, f"{name} failed: {error}")
-            continue
-        results[name] = result
-        # Claims are about the default sizes.
-        yield from (checks.failures if small else checks.result_faults)(lab, name, result)
-
-
-def _challenge_faults(supervisor: Supervisor, lab: Lab) -> Iterator[Fault]:
-    """The solution must pass. The starter, and everything in wrong/, must not."""
-    for step in lab.all(Challenge):
-        if reason := step.why_not_on(supervisor.device) or supervisor.sandbox.refusal:
-            print(f"{lab.slug}: {step.id} is skipped. {reason}", file=sys.stderr)
-            continue
-        files, folder = challenges.files(lab, step), challenges.folder(step)
-        submissions = {f"{folder}/solution.py": files.solution, f"{folder}/starter.py": files.starter}
-        for path, source in (submissions | files.wrong).items():
-            graded, _ = measure.grade_source(supervisor, lab, step.id, source)
-            should_pass = path == f"{folder}/solution.py"
-            if graded.status == "unavailable" or (graded.status == "passed") != should_pass:
-                wanted = "pass" if should_pass else "fail"
-                yield Fault(path, 1, f"this should {wanted}, and is graded {graded.status}: {graded.message}")
 
 
 def _print_result(experiment: Experiment, result: Result) -> None:

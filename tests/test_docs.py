@@ -1,0 +1,30 @@
+import re
+from pathlib import Path
+
+from labs import check, figures, loader
+from worker.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+GUIDE = (ROOT / "docs/writing-labs.md").read_text()
+
+
+def test_every_setting_is_listed():
+    used = set(re.findall(r"BRRRLAB_\w+|\w+_URL(?=\")", (ROOT / "webapp/settings.py").read_text()))
+    used |= {f"BRRRLAB_{name.upper()}" for name in Settings.model_fields}
+    assert used == set(re.findall(r"(?m)^\| `(\w+)`", (ROOT / "docs/settings.md").read_text()))
+
+
+def test_the_guides_lab_loads():
+    text, code = re.findall(r"(?s)```(?:markdown|python)\n(.*?)```", GUIDE)[:2]
+    lab = loader.parse("guide", {"lab.md": text, "experiments.py": code})
+    assert len(lab.steps) == 5 and not list(check.text_faults(lab))
+
+
+def test_the_guide_names_every_figure():
+    assert [name for name in figures.CAPTIONS if f"`{name}`" not in GUIDE] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
