@@ -21,6 +21,8 @@ from django.utils import timezone
 
 from brrrlab import broker, children, lifetime
 from brrrlab.children import Child
+from labs import folders, loader
+from labs.faults import LabError
 from webapp import data_folder
 from worker import settings as worker_settings
 
@@ -30,6 +32,12 @@ WORKER_WAIT_S = 180
 def run(host: str, port: int, data: Path | None, device: str | None) -> None:
     settings = worker_settings.load(device=device)
     os.environ.update(BRRRLAB_DEVICE=settings.device, BRRRLAB_CACHE=str(settings.cache))
+    os.environ["BRRRLAB_LAB_FOLDERS"] = os.pathsep.join(map(str, folders.extra()))
+    for slug, lab_folder in folders.installed().items():
+        try:
+            loader.load(lab_folder)
+        except LabError as error:
+            raise ValueError(f"The lab {slug} in {lab_folder} does not load:\n{error}") from None
     if data:
         os.environ["BRRRLAB_DATA"] = str(data)
     folder = data_folder.locate()

@@ -3,12 +3,15 @@
 import codecs
 import hashlib
 import json
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from labs.faults import Fault, LabError
 
 CATALOG = Path(__file__).parent / "catalog"
+TEMPLATE = Path(__file__).parent / "template"
 SUFFIXES = (".md", ".py", ".svg")
 MAX_FILES = 200
 MAX_BYTES = 1_000_000
@@ -18,8 +21,29 @@ def built_in() -> dict[str, Path]:
     return {file.parent.name: file.parent for file in sorted(CATALOG.glob("*/lab.md"))}
 
 
-def find(slug_or_folder: str) -> Path:
+def extra() -> list[Path]:
+    """The folders named in BRRRLAB_LAB_FOLDERS. Each is a lab, or holds labs."""
+    named = os.environ.get("BRRRLAB_LAB_FOLDERS", "").split(os.pathsep)
+    return [Path(name).expanduser().resolve() for name in named if name]
+
+
+def installed() -> dict[str, Path]:
     labs = built_in()
+    for folder in extra():
+        files = [*folder.glob("lab.md")] or sorted(folder.glob("*/lab.md"))
+        if not folder.is_dir():
+            raise ValueError(f"BRRRLAB_LAB_FOLDERS names {folder}, which is not a folder.")
+        for lab in (file.parent for file in files):
+            if lab.name in labs or not re.fullmatch(r"[\w-]{1,60}", lab.name, re.ASCII):
+                raise ValueError(
+                    f"Rename {lab}: a lab needs a name of its own, of letters, digits and hyphens."
+                )
+            labs[lab.name] = lab
+    return labs
+
+
+def find(slug_or_folder: str) -> Path:
+    labs = installed()
     if slug_or_folder in labs:
         return labs[slug_or_folder]
     if (Path(slug_or_folder) / "lab.md").is_file():

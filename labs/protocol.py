@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from labs import figures
 from labs.data import Data
+from labs.faults import Fault
 from labs.report import Regime, Report, Verdict
 from labs.results import Device, Figures, Gap, Params, Point, Result
 from labs.workload import Mode
@@ -57,6 +58,14 @@ class GradeJob(Data):
     source: str
 
 
+class CheckJob(Data):
+    """Do all of `lab check` that needs a device."""
+
+    kind: Literal["check"] = "check"
+    slug: str
+    files: dict[str, str]
+
+
 class ProbeJob(Data):
     """Describe the device, and measure its ceilings unless they are on file."""
 
@@ -64,7 +73,7 @@ class ProbeJob(Data):
     recalibrate: bool = False
 
 
-Job = Annotated[ExperimentJob | WorkloadJob | GradeJob | ProbeJob, Field(discriminator="kind")]
+Job = Annotated[ExperimentJob | WorkloadJob | GradeJob | CheckJob | ProbeJob, Field(discriminator="kind")]
 
 
 class Ticket(Data):
@@ -158,6 +167,20 @@ class Graded(Data):
     solution_s: float | None = None
 
 
+class Kept(Data):
+    """An experiment that a check ran to its end."""
+
+    kind: Literal["kept"] = "kept"
+    experiment: str
+    result: Result
+
+
+class Checked(Data):
+    kind: Literal["checked"] = "checked"
+    faults: list[Fault]
+    skipped: list[str]
+
+
 class Finished(Data):
     kind: Literal["finished"] = "finished"
     state: Literal["done", "failed", "cancelled"]
@@ -166,7 +189,7 @@ class Finished(Data):
 
 
 Event = Annotated[
-    Started | Phase | Measured | Missed | Judged | Reported | Printed | Graded | Finished,
+    Started | Phase | Measured | Missed | Judged | Reported | Printed | Graded | Kept | Checked | Finished,
     Field(discriminator="kind"),
 ]
 JOB: TypeAdapter[Job] = TypeAdapter(Job)
@@ -187,6 +210,13 @@ def collect(params: Params, events: Iterable[Event]) -> Result | None:
             points[event.index] = point.model_copy(update={"verdict": event.verdict})
     reports = {event.index: event.report for event in events if isinstance(event, Reported)}
     return Result(device=device, params=params, points=points, gaps=gaps, reports=reports)
+
+
+def grade_in(events: list[Event]) -> Graded:
+    """The grade among a finished job's events. A job that ended without one could not be judged."""
+    ending = events[-1]
+    ungraded = Graded(status="unavailable", message=ending.message if isinstance(ending, Finished) else "")
+    return next((event for event in events if isinstance(event, Graded)), ungraded)
 
 
 def replay(result: Result) -> list[Event]:

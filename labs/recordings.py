@@ -90,15 +90,21 @@ def current(folder: Path, lab: Lab, device: Device) -> dict[str, Recorded]:
     return {name: recorded for name, recorded in found.items() if is_current(lab, name, recorded)}
 
 
+def stamp(lab: Lab, name: str, result: Result) -> Recorded:
+    return Recorded(
+        **dict(result), fingerprint=fingerprint(lab, name, result.device), recorded_on=datetime.date.today()
+    )
+
+
 def save(folder: Path, lab: Lab, results: dict[str, Result]) -> Path:
     """The card's other experiments stay on file, unless they are stale."""
-    device, today = next(iter(results.values())).device, datetime.date.today()
-    fresh = {
-        name: Recorded(**dict(result), fingerprint=fingerprint(lab, name, device), recorded_on=today)
-        for name, result in results.items()
-    }
-    recording = Recording(experiments=current(folder, lab, device) | fresh)
-    path = folder / "recorded" / f"{card_name(device)}.json"
+    device = next(iter(results.values())).device
+    fresh = {name: stamp(lab, name, result) for name, result in results.items()}
+    return write(folder, card_name(device), Recording(experiments=current(folder, lab, device) | fresh))
+
+
+def write(folder: Path, card: str, recording: Recording) -> Path:
+    path = folder / "recorded" / f"{card}.json"
     path.parent.mkdir(exist_ok=True)
     derived = {"__all__": {"points": {"__all__": {"figures": set(figures.FROM_REPORT)}}}}
     data = recording.model_dump(mode="json", exclude={"experiments": derived}, exclude_defaults=True)

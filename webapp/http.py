@@ -1,13 +1,18 @@
 """Small HTTP conventions that every app follows."""
 
-from collections.abc import Callable
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from webapp.accounts.models import User
+from webapp.rosters.writing import never_a_formula
 
 # Nothing is loaded from another host. Plotly needs inline styles, and blobs to save a chart as an image.
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'"
@@ -31,6 +36,18 @@ def learner(request: HttpRequest) -> User | None:
 
 def refusal(message: object, status: int = 400) -> JsonResponse:
     return JsonResponse({"error": str(message)}, status=status)
+
+
+def download(content: bytes, name: str, kind: str) -> HttpResponse:
+    disposition = content_disposition_header(True, re.sub(r"[\x00-\x1f]", "", name)) or ""
+    return HttpResponse(content, content_type=kind, headers={"Content-Disposition": disposition})
+
+
+def csv_download(rows: Iterable[Iterable[object]], name: str, encoding: str = "utf-8-sig") -> HttpResponse:
+    """By default with a BOM, without which Excel garbles names."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(never_a_formula, row) for row in rows)
+    return download(text.getvalue().encode(encoding), f"{name}.csv", "text/csv; charset=utf-8")
 
 
 def action(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

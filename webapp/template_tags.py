@@ -38,3 +38,8 @@ def grade_label(status: str) -> str:
     return {"wrong": "Wrong result", "limit": "Over a limit"}.get(
         status, status.replace("_", " ").capitalize()
     )
+
+
+@register.filter
+def score(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{round(value, 2):g}"

@@ -1,6 +1,7 @@
 from django.contrib.auth import views as auth_views
 from django.urls import include, path
 
+from webapp.accounts import owner_views
 from webapp.accounts import views as accounts
 from webapp.instruments import views as instruments
 from webapp.lessons import challenges, mysteries
@@ -46,6 +47,10 @@ urlpatterns = [
     path("sign-in/<str:token>/", accounts.use_link, name="sign-in-link"),
     path("sign-out/", auth_views.LogoutView.as_view(), name="sign-out"),
     path("account/", accounts.account, name="account"),
+    path("account/data.json", accounts.own_data, name="own-data"),
+    path("accounts/", owner_views.people, name="accounts"),
+    path("", include("webapp.courses.urls")),
+    path("write/", include("webapp.authoring.urls")),
     path("devices/", instruments.devices, name="devices"),
     path("glossary/", lessons.reference, {"name": "glossary"}, name="glossary"),
     path("guide/", lessons.reference, {"name": "guide"}, name="guide"),

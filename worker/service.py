@@ -17,7 +17,8 @@ from pydantic import ValidationError
 
 from brrrlab import broker
 from labs import folders, protocol
-from labs.protocol import Event, ExperimentJob, Finished, GradeJob, Heartbeat, Ticket
+from labs.protocol import CheckJob, Event, ExperimentJob, Finished, GradeJob, Heartbeat, Ticket
+from worker import checking
 from worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,9 @@ class Service:
         def shutting_down() -> bool:
             return celery_state.should_stop is not None or celery_state.should_terminate is not None
 
+        def cancelled() -> bool:
+            return ticket in self.dropped or shutting_down()
+
         try:
             job = protocol.JOB.validate_python(raw_job)
         except ValidationError:
@@ -66,10 +70,13 @@ class Service:
                 "The worker could not read this job. Install the same Brrrlab on the site and the worker."
             )
             return self._publish(ticket, 0, Finished(state="failed", message=message))
-        trusted = isinstance(job, ExperimentJob | GradeJob) and is_installed(job)
+        trusted = isinstance(job, ExperimentJob | GradeJob | CheckJob) and is_installed(job)
         self.working_on = ticket
         try:
-            events = self.supervisor.run(job, lambda: ticket in self.dropped or shutting_down(), trusted)
+            if isinstance(job, CheckJob):
+                events = checking.run(self.supervisor, job, cancelled, trusted)
+            else:
+                events = self.supervisor.run(job, cancelled, trusted)
             for sequence, event in enumerate(events):
                 if not shutting_down():  # The site will find the job lost, and give it to another worker.
                     self._publish(ticket, sequence, event)
@@ -112,7 +119,7 @@ class Service:
                     self.dropped.append(Ticket.model_validate(inbox.get(timeout=wait_s).payload))
 
 
-def is_installed(job: ExperimentJob | GradeJob) -> bool:
+def is_installed(job: ExperimentJob | GradeJob | CheckJob) -> bool:
     """Whether the job's code is, to the letter, that of a lab on this worker. Its prose may differ."""
 
     def code(files: dict[str, str]) -> str:
@@ -120,4 +127,4 @@ def is_installed(job: ExperimentJob | GradeJob) -> bool:
             {name: text for name, text in files.items() if not name.endswith((".md", ".svg"))}
         )
 
-    return any(code(job.files) == code(folders.read(folder)) for folder in folders.built_in().values())
+    return any(code(job.files) == code(folders.read(folder)) for folder in folders.installed().values())

@@ -6,6 +6,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, Field, ValidationError
 
+from labs import folders
 from worker.runner.orders import Limits
 
 
@@ -38,7 +39,7 @@ class Settings(BaseModel):
     def hidden(self) -> list[Path]:
         """Folders that confined code must not read, even if they lie inside one that it may."""
         data = os.environ.get("BRRRLAB_DATA")
-        return [self.cache, *([Path(data).expanduser()] if data else [])]
+        return [self.cache, *folders.extra(), *([Path(data).expanduser()] if data else [])]
 
     def limits(self, trusted: bool) -> Limits:
         most_bytes = int(0.8 * host_memory_bytes())

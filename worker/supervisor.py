@@ -78,7 +78,7 @@ class Supervisor:
 
     def run(
         self,
-        job: Job,
+        job: protocol.ExperimentJob | protocol.ProbeJob | WorkloadJob | GradeJob,
         cancelled: Callable[[], bool] = lambda: False,
         trusted: bool = True,
         local: Path | None = None,

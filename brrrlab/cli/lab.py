@@ -1,6 +1,7 @@
 """`brrrlab lab ...`: list, run, check and record labs, with no site and no broker."""
 
 import dataclasses
+import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -9,15 +10,20 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.text import Text
 
-from brrrlab.cli import terminal, verifying
+from brrrlab.cli import terminal
 from brrrlab.cli.terminal import AsJson, DeviceName
 from labs import check as checks
-from labs import figures, folders, loader, params, recordings
+from labs import figures, folders, loader, params, protocol, recordings
 from labs.faults import Fault, LabError
+from labs.protocol import Finished, Kept, Phase
 from labs.quantities import show
 from labs.results import Result
 from labs.schema import Challenge, Experiment, Lab
+from worker import checking
+from worker.checking import Checker, Finding, Skipped
 from worker.supervisor import Supervisor
 
 app = typer.Typer(help="List, run, check and record labs.", no_args_is_help=True)
@@ -31,7 +37,7 @@ Small = Annotated[bool, typer.Option("--small", help="Use each parameter's small
 def list_labs(as_json: AsJson = False) -> None:
     """List the built-in labs, in the order of the course."""
     with terminal.plain_errors():
-        labs = sorted(map(loader.load, folders.built_in().values()), key=lambda lab: lab.header.order)
+        labs = sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
     rows = [
         {"slug": lab.slug, "title": lab.header.title, "experiments": list(lab.experiments)} for lab in labs
     ]
@@ -62,7 +68,7 @@ def run(
                 if runnable and name not in runnable:
                     print(f"{name} does not run on {supervisor.device.label}: skipped.", file=sys.stderr)
                     continue
-                outcomes[name] = verifying.run(supervisor, lab, name, given, small)
+                outcomes[name] = _measure(supervisor, lab, name, given, small)
                 if not as_json:
                     _print_result(lab.experiments[name], outcomes[name][0])
             measured_on = supervisor.device
@@ -97,7 +103,10 @@ def check(
     def faults_of(folder: Path, lab: Lab, supervisor: Callable[[], Supervisor]) -> Iterable[Fault]:
         if recorded:
             return checks.recording_faults(lab, recordings.load(folder))
-        return verifying.faults(supervisor(), lab, {}, small) if lab.experiments or lab.all(Challenge) else []
+        if not (lab.experiments or lab.all(Challenge)):
+            return []
+        checker = Checker(supervisor(), lab)
+        return _follow(lab, checker.experiments(small=True) if small else checker.everything())[0]
 
     _check_each(lab_names, every, device, faults_of, as_json)
 
@@ -112,16 +121,52 @@ def record(
     """Do what `check` does, and save each experiment that completes in its lab's folder."""
 
     def faults_of(folder: Path, lab: Lab, supervisor: Callable[[], Supervisor]) -> Iterable[Fault]:
-        results: dict[str, Result] = {}
-        if missing:
-            kept = recordings.current(folder, lab, supervisor().device)
-            yield from verifying.experiment_faults(supervisor(), lab, results, skip=kept)
-        else:
-            yield from verifying.faults(supervisor(), lab, results)
+        checker = Checker(supervisor(), lab)
+        kept = recordings.current(folder, lab, supervisor().device)
+        faults, results = _follow(lab, checker.experiments(skip=kept) if missing else checker.everything())
         if results:
             print(f"Recorded {recordings.save(folder, lab, results)}")
+        return faults
 
     _check_each(lab_names, every, device, faults_of)
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that does not exist yet.")],
+) -> None:
+    """Start a lab from the template."""
+    with terminal.plain_errors():
+        if folder.exists() and any(folder.iterdir()):
+            raise ValueError(f"{folder} is not empty. Choose a new folder.")
+        shutil.copytree(folders.TEMPLATE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__*"))
+    print(f"Edit {folder / 'lab.md'}, then run: brrrlab lab check {folder}")
+
+
+def _follow(lab: Lab, findings: Iterable[Finding]) -> tuple[list[Fault], dict[str, Result]]:
+    faults, results = [], {}
+    with Console(stderr=True).status("Starting") as status:
+        for finding in findings:
+            if isinstance(finding, Phase):
+                status.update(Text(finding.text))
+            elif isinstance(finding, Skipped):
+                print(f"{lab.slug}: {finding.reason}", file=sys.stderr)
+            elif isinstance(finding, Kept):
+                results[finding.experiment] = finding.result
+            else:
+                faults.append(finding)
+    return faults, results
+
+
+def _measure(
+    supervisor: Supervisor, lab: Lab, name: str, given: dict[str, str], small: bool
+) -> tuple[Result, str]:
+    """The result, and why it is incomplete if it is."""
+    job = checking.experiment_job(supervisor, lab, name, given, small)
+    events = terminal.follow(supervisor, job)
+    result, ending = protocol.collect(job.params, events), events[-1]
+    assert result and isinstance(ending, Finished)
+    return result, ending.message
 
 
 def _check_each(
@@ -151,7 +196,7 @@ def _check_each(
 def _folders(names: list[str] | None, every: bool) -> list[Path]:
     if not (names or every):
         raise ValueError("Name a lab, or pass --all.")
-    return [*(folders.built_in().values() if every else []), *map(folders.find, names or [])]
+    return [*(folders.installed().values() if every else []), *map(folders.find, names or [])]
 
 
 def _located(folder: Path, faults: list[Fault]) -> list[Fault]:

@@ -102,10 +102,7 @@ def grade_source(supervisor: Supervisor, lab: Lab, challenge: str, source: str) 
     events = terminal.follow(
         supervisor, GradeJob(slug=lab.slug, files=lab.files, challenge=challenge, source=source)
     )
-    ending = events[-1]
-    assert isinstance(ending, Finished)
-    ungraded = Graded(status="unavailable", message=ending.message)
-    return next((event for event in events if isinstance(event, Graded)), ungraded), _printed(events)
+    return protocol.grade_in(events), _printed(events)
 
 
 def _read(file: Path) -> str:

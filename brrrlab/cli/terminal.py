@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from labs.protocol import Event, Job, Phase
+from labs.protocol import Event, ExperimentJob, GradeJob, Phase, WorkloadJob
 from worker import settings
 from worker.supervisor import Supervisor
 
@@ -41,7 +41,9 @@ def supervising(device: str | None, recalibrate: bool = False) -> Iterator[Super
         yield supervisor
 
 
-def follow(supervisor: Supervisor, job: Job, local: Path | None = None) -> list[Event]:
+def follow(
+    supervisor: Supervisor, job: ExperimentJob | GradeJob | WorkloadJob, local: Path | None = None
+) -> list[Event]:
     """Run a job to its end, showing its phase meanwhile."""
     events = []
     with Console(stderr=True).status("Starting") as status:

@@ -5,6 +5,14 @@ from django.db import models
 class User(AbstractUser):
     """Our own model from the start, because Django cannot easily swap one in later."""
 
+    is_instructor = models.BooleanField(
+        "instructor", default=False, help_text="May make classes and write labs."
+    )
+
+    @property
+    def may_teach(self) -> bool:
+        return self.is_instructor or self.is_superuser
+
 
 class SignInLink(models.Model):
     """Signs one person in, once. Only a hash of the token is kept."""

@@ -1,13 +1,16 @@
+from axes.utils import reset
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from webapp.accounts import links
+from webapp.accounts import links, privacy
 from webapp.http import learner
+
+BY_LINK = "signed in by a link"
 
 
 @require_GET
@@ -15,6 +18,10 @@ from webapp.http import learner
 def use_link(request: HttpRequest, token: str) -> HttpResponse:
     if user := links.redeem(token):
         login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+        request.session[BY_LINK] = True
+        reset(username=user.username)
+        if user.has_usable_password():  # Somebody with a password needs a link only when they have lost it.
+            return redirect("home" if user.is_superuser else "account")
     elif not request.user.is_authenticated:
         return render(request, "accounts/link_used.html", status=403)
     return redirect("home")
@@ -24,8 +31,22 @@ def use_link(request: HttpRequest, token: str) -> HttpResponse:
 def account(request: HttpRequest) -> HttpResponse:
     user = learner(request)
     assert user
-    form_class = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
+    form_class = (
+        PasswordChangeForm
+        if user.has_usable_password() and BY_LINK not in request.session
+        else SetPasswordForm
+    )
     form = form_class(user, request.POST or None)
     if saved := form.is_valid():
         update_session_auth_hash(request, form.save())
+        request.session.pop(BY_LINK, None)
     return render(request, "accounts/account.html", {"form": form, "saved": saved})
+
+
+@login_required
+def own_data(request: HttpRequest) -> HttpResponse:
+    user = learner(request)
+    assert user
+    return JsonResponse(
+        privacy.export(user), headers={"Content-Disposition": 'attachment; filename="brrrlab.json"'}
+    )

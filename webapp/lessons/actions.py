@@ -25,8 +25,7 @@ def answer(standing: Standing, step: Predict | Question, typed: list[str]) -> An
     earlier = standing.answers[step.id]
     if any(attempt.correct is not False for attempt in earlier):
         raise ValueError("This is already locked in. Reload the page to see it.")
-    if len(earlier) >= MAX_ATTEMPTS:
-        raise ValueError(f"You have used all {MAX_ATTEMPTS} attempts at this question.")
+    standing.require_attempt(len(earlier), MAX_ATTEMPTS)
     lab = standing.lab
     value = marking.read(lab, step, typed)
     attempt = Answer(
@@ -53,10 +52,10 @@ def run(standing: Standing, name: str, given: Mapping[str, str], card: str | Non
     if not standing.may_run(name):
         raise ValueError("Lock in your predictions first.")
     if card:
-        if card not in shelf.recorded(lab.slug)[name]:
+        if card not in shelf.recordings_of(lab)[name]:
             raise ValueError("There is no such recording. Reload the page.")
         started = submitting.adopt(
-            standing.user, shelf.version_of(lab), name, shelf.recorded(lab.slug)[name][card]
+            standing.user, shelf.version_of(lab), name, shelf.recordings_of(lab)[name][card]
         )
         at_defaults = True
     else:

@@ -13,7 +13,7 @@ from labs.schema import Challenge, Lab
 from webapp.accounts.models import User
 from webapp.editor import drafts
 from webapp.http import action, refusal
-from webapp.lessons import panel
+from webapp.lessons import access, panel
 from webapp.lessons.models import Answer, Hint
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
@@ -62,8 +62,8 @@ def _rules(step: Challenge) -> list[str]:
     ]
 
 
-def _find(slug: str, step_id: str) -> tuple[Lab, Challenge]:
-    lab = shelf.lab_or_404(slug)
+def _find(user: User, slug: str, step_id: str) -> tuple[Lab, Challenge]:
+    lab = access.lab_for(user, slug)
     try:
         return lab, challenges.find(lab, step_id)
     except ValueError:
@@ -72,7 +72,7 @@ def _find(slug: str, step_id: str) -> tuple[Lab, Challenge]:
 
 @action
 def save_draft(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
-    _find(slug, step_id)
+    _find(user, slug, step_id)
     try:
         drafts.save(user, f"{slug}/{step_id}", request.POST.get("source", ""))
     except ValueError as error:
@@ -82,7 +82,7 @@ def save_draft(request: HttpRequest, user: User, slug: str, step_id: str) -> Htt
 
 @action
 def submit(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
-    (lab, step), typed = _find(slug, step_id), request.POST.get("source", "")
+    (lab, step), typed = _find(user, slug, step_id), request.POST.get("source", "")
     try:
         drafts.save(user, f"{slug}/{step_id}", typed)
         job = GradeJob(slug=slug, files=lab.files, challenge=step.id, source=workload.tidy(typed))
@@ -91,7 +91,10 @@ def submit(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
             raise ValueError(problem)
         assert worker
         with transaction.atomic():
-            version = shelf.version_of(lab)
+            User.objects.select_for_update().get(pk=user.pk)
+            standing, version = Standing(lab, user), shelf.version_of(lab)
+            pending = [each for each in standing.answers[step.id] if each.run and each.run.is_active]
+            standing.require_attempt(len(standing.grades(step)) + len(pending))
             run = submitting.submit(user, worker, job, version, step.id, shareable=False)
             fields = {
                 "lab_version": version,
@@ -108,7 +111,7 @@ def submit(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
 
 @action
 def take_hint(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
-    lab, step = _find(slug, step_id)
+    lab, step = _find(user, slug, step_id)
     number = min(Standing(lab, user).hints_taken(step) + 1, len(step.hints))
     Hint.objects.get_or_create(user=user, slug=slug, step=step.id, number=number)
     return JsonResponse({})

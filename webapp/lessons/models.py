@@ -5,6 +5,8 @@ from webapp.accounts.models import User
 from webapp.library.models import LabVersion
 from webapp.runs.models import Run
 
+MISSES_BEFORE_SOLUTION = 3
+
 
 class Answer(models.Model):
     """A prediction, an attempt at a question, or a submission to a challenge."""

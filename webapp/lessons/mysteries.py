@@ -23,7 +23,7 @@ from labs.schema import Case, Mystery
 from labs.vocabulary import Scope
 from webapp.accounts.models import User
 from webapp.http import action, refusal
-from webapp.lessons import panel
+from webapp.lessons import access, panel
 from webapp.lessons.models import Answer
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
@@ -131,7 +131,7 @@ def context(standing: Standing, step: Mystery) -> dict[str, Any]:
         "active": panel.source(latest) if latest and latest.is_active else None,
         "failed": latest and latest.state in (State.FAILED, State.DONE),
         "device": worker.device.label if worker and worker.device.kind in experiment.devices else None,
-        "has_recording": bool(shelf.recorded(standing.lab.slug)[experiment.id]),
+        "has_recording": bool(shelf.recordings_of(standing.lab)[experiment.id]),
     }
 
 
@@ -182,7 +182,7 @@ def _clues(report: Report, result: Result) -> dict[str, Any]:
 
 
 def _find(user: User, slug: str, step_id: str) -> tuple[Standing, Mystery]:
-    lab = shelf.lab_or_404(slug)
+    lab = access.lab_for(user, slug)
     for step in lab.all(Mystery):
         if step.id == step_id:
             return Standing(lab, user), step
@@ -196,7 +196,7 @@ def start(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResp
     if _open(standing, step):
         return JsonResponse({})
     if "recorded" in request.POST:
-        for recorded in shelf.recorded(slug)[name].values():
+        for recorded in shelf.recordings_of(lab)[name].values():
             submitting.adopt(user, shelf.version_of(lab), name, recorded, step.id + SEALED)
             return JsonResponse({})
         return refusal("This case has no recording.")
@@ -219,9 +219,8 @@ def answer(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
     each, stage, typed = _open(standing, step), request.POST.get("stage", ""), request.POST.get("answer", "")
     if each is None or stage != each.stage:
         return refusal("That question is not open. Reload the page.")
-    if len(each.attempts(stage)) >= MAX_ATTEMPTS:
-        return refusal(f"You have used all {MAX_ATTEMPTS} attempts at this question.")
     try:
+        standing.require_attempt(len(each.attempts(stage)), MAX_ATTEMPTS)
         value, correct, feedback = each.mark(stage, typed)
     except ValueError as error:
         return refusal(error)

@@ -30,7 +30,7 @@ def for_step(standing: Standing, step: schema.Run) -> dict[str, Any]:
             "csv": reverse("recording-csv", args=[lab.slug, step.id, card]),
             "reports": reverse("recording-report", args=[lab.slug, step.id, card, 0]).removesuffix("0/"),
         }
-        for card, recorded in shelf.recorded(lab.slug)[step.id].items()
+        for card, recorded in shelf.recordings_of(lab)[step.id].items()
     ]
     panel = _panel(lab, step, [source(run) for run in standing.runs(step.id)], recordings)
     panel["config"]["curves"] = [

@@ -18,7 +18,7 @@ from django.urls import reverse
 
 from labs import protocol
 from webapp.http import learner, refusal
-from webapp.lessons import panel
+from webapp.lessons import access, panel
 from webapp.lessons.standing import Standing, may_see_run
 from webapp.library import shelf
 from webapp.runs import live, presenting
@@ -40,8 +40,8 @@ def _own_sealed(request: HttpRequest, run_id: UUID) -> Run | None:
 
 
 def visible_recording(request: HttpRequest, slug: str, name: str, card: str) -> shelf.Recorded:
-    standing = Standing(shelf.lab_or_404(slug), learner(request))
-    recorded = shelf.recorded(slug).get(name, {}).get(card)
+    standing = Standing(access.lab_for(learner(request), slug), learner(request))
+    recorded = shelf.recordings_of(standing.lab).get(name, {}).get(card)
     if recorded is None:
         raise Http404
     if not standing.may_see_recordings(name):

@@ -8,18 +8,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.utils import timezone
+
 from labs import marking
 from labs.results import Result, Scalar
 from labs.schema import Challenge, Lab, Predict, Question
 from labs.vocabulary import Scope
 from webapp.accounts.models import User
-from webapp.lessons.models import Answer, Hint
+from webapp.courses import terms
+from webapp.lessons.models import MISSES_BEFORE_SOLUTION, Answer, Hint
 from webapp.library import shelf
 from webapp.playground.models import Share
 from webapp.runs import presenting
 from webapp.runs.models import Run, State
 
-MISSES_BEFORE_SOLUTION = 3
 RECENT_RUNS = 12
 
 
@@ -80,7 +82,31 @@ class Standing:
         hints = Hint.objects.filter(user=self.user, slug=self.lab.slug, step=step.id)
         return hints.count() if self.user else 0
 
+    @cached_property
+    def terms(self) -> list[terms.Terms]:
+        return terms.on(self.user, self.lab.slug)
+
+    @property
+    def solutions_withheld(self) -> bool:
+        return any(timezone.now() < each.solutions_at for each in self.terms)
+
+    @property
+    def attempt_limit(self) -> int | None:
+        """Once an assignment is over for everybody, further attempts are practice, and earn nothing."""
+        running = (
+            each
+            for each in self.terms
+            if each.assignment.slug == self.lab.slug and timezone.now() < each.solutions_at
+        )
+        return min((each.attempts for each in running if each.attempts), default=None)
+
+    def require_attempt(self, used: int, otherwise: int | None = None) -> None:
+        if (most := self.attempt_limit or otherwise) and used >= most:
+            raise ValueError(f"You have no attempts left at this step: the limit is {most}.")
+
     def may_see_solution(self, step: Question | Challenge) -> bool:
+        if self.solutions_withheld:
+            return False
         if isinstance(step, Challenge):
             return "passed" in self.grades(step)
         attempts = self.answers[step.id]
@@ -95,7 +121,7 @@ class Standing:
         yield from self.recordings(experiment)
 
     def recordings(self, experiment: str) -> Iterator[Evidence]:
-        for recorded in shelf.recorded(self.lab.slug)[experiment].values():
+        for recorded in shelf.recordings_of(self.lab)[experiment].values():
             label = presenting.recorded_label(recorded.result.device.label, recorded.recorded_on)
             yield Evidence(label, recorded.result, None)
 

@@ -12,9 +12,10 @@ from labs.expressions import ExpressionError
 from labs.schema import Calculator, Predict, Question
 from webapp.accounts.models import User
 from webapp.http import action, learner, refusal
-from webapp.lessons import actions, panel, progress, steps
+from webapp.lessons import access, actions, panel, progress, steps
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
+from webapp.library.models import DRAFT
 from webapp.runs import submitting
 
 
@@ -25,13 +26,16 @@ def home(request: HttpRequest) -> HttpResponse:
         "course": course,
         "resume": next((entry for entry in unfinished if entry.done), unfinished[0] if unfinished else None),
         "worker": submitting.choose_worker(),
+        "classes": user.memberships.filter(active=True).select_related("course")
+        if (user := learner(request))
+        else [],
     }
     return render(request, "lessons/home.html", context)
 
 
 @never_cache
 def lab_page(request: HttpRequest, slug: str) -> HttpResponse:
-    lab = shelf.lab_or_404(slug)
+    lab = access.lab_for(learner(request), slug)
     standing = Standing(lab, learner(request))
     [tally] = progress.of(standing.user, [lab])
     blocks = [steps.context(standing, block) for block in lab.blocks]
@@ -42,6 +46,9 @@ def lab_page(request: HttpRequest, slug: str) -> HttpResponse:
     context = {
         "slug": slug,
         "header": lab.header,
+        "terms": [each for each in standing.terms if each.assignment.slug == slug],
+        "withheld": standing.solutions_withheld,
+        "draft_of": slug.removeprefix(DRAFT) if slug.startswith(DRAFT) else None,
         "blocks": blocks,
         "outline": _outline(blocks, tally),
         "done": tally.done,
@@ -78,7 +85,9 @@ def read_quantity(request: HttpRequest) -> HttpResponse:
 
 
 def calculate(request: HttpRequest, slug: str, step_id: str) -> HttpResponse:
-    step = next((step for step in shelf.lab_or_404(slug).all(Calculator) if step.id == step_id), None)
+    step = next(
+        (step for step in access.lab_for(learner(request), slug).all(Calculator) if step.id == step_id), None
+    )
     if step is None:
         raise Http404
     try:
@@ -97,7 +106,7 @@ def reference(request: HttpRequest, name: str) -> HttpResponse:
 
 @action
 def answer(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResponse:
-    lab = shelf.lab_or_404(slug)
+    lab = access.lab_for(learner(request), slug)
     step = next((step for step in lab.steps if step.id == step_id), None)
     if not isinstance(step, Predict | Question):
         raise Http404
@@ -113,7 +122,7 @@ def answer(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
 
 @action
 def start_run(request: HttpRequest, user: User, slug: str, name: str) -> HttpResponse:
-    lab = shelf.lab_or_404(slug)
+    lab = access.lab_for(learner(request), slug)
     if name not in lab.experiments:
         raise Http404
     given = {

@@ -3,25 +3,28 @@
 import datetime
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 from django.http import Http404
 
 from labs import folders, loader, recordings
-from labs.results import Result
 from labs.schema import Lab
-from webapp.library.models import LabVersion
+from webapp.library.models import DRAFT, AuthoredLab, LabVersion, Publication
 
 
 @dataclass(frozen=True)
 class Recorded:
     card: str
     recorded_on: datetime.date
-    result: Result
+    result: recordings.Recorded
+
+
+Found = dict[str, dict[str, Recorded]]
 
 
 @cache
 def course() -> dict[str, Lab]:
-    labs = map(loader.load, folders.built_in().values())
+    labs = map(loader.load, folders.installed().values())
     return {lab.slug: lab for lab in sorted(labs, key=lambda lab: lab.header.order)}
 
 
@@ -32,15 +35,55 @@ def lab_or_404(slug: str) -> Lab:
 
 
 @cache
-def recorded(slug: str) -> dict[str, dict[str, Recorded]]:
-    """By experiment, then card. A stale recording is left out: it is not a run of the code on the page."""
-    lab = course()[slug]
-    found: dict[str, dict[str, Recorded]] = {name: {} for name in lab.experiments}
-    for card, recording in recordings.load(folders.built_in()[slug]).items():
+def _on_file(slug: str) -> dict[str, recordings.Recording]:
+    return recordings.load(folders.installed()[slug])
+
+
+def matching(lab: Lab, stored: dict[str, Any]) -> Found:
+    """By experiment, then card. A stale recording is left out: it is not a run of the code on the page.
+
+    A copy of an installed lab has its recordings too, for the experiments that it has left unchanged.
+    """
+    sources = [{card: recordings.Recording.model_validate(data) for card, data in stored.items()}]
+    kin = [slug for slug, other in course().items() if set(other.experiments) & set(lab.experiments)]
+    sources += map(_on_file, [lab.slug] if lab.slug in kin else kin)
+    found: Found = {name: {} for name in lab.experiments}
+    for card, recording in (item for cards in sources for item in cards.items()):
         for name, result in recording.experiments.items():
             if recordings.is_current(lab, name, result):
-                found[name][card] = Recorded(card, result.recorded_on, result)
+                found[name].setdefault(card, Recorded(card, result.recorded_on, result))
     return found
+
+
+def recordings_of(lab: Lab) -> Found:
+    if lab.slug.startswith(DRAFT):
+        return matching(lab, AuthoredLab.objects.get(slug=lab.slug.removeprefix(DRAFT)).recordings)
+    return _settled(lab)
+
+
+@lru_cache(maxsize=128)
+def _settled(lab: Lab) -> Found:
+    if lab.slug in course():
+        return matching(lab, {})
+    publication = Publication.objects.filter(version__slug=lab.slug, version__digest=lab.version).first()
+    return matching(lab, publication.recordings if publication else {})
+
+
+def recorded(slug: str) -> Found:
+    return recordings_of(course()[slug])
+
+
+def published(slug: str) -> Lab | None:
+    version = Publication.objects.filter(lab__slug=slug).values_list("version", flat=True).last()
+    return version_by_id(version) if version else None
+
+
+def newest(slug: str, otherwise: Lab) -> Lab:
+    return course().get(slug) or published(slug) or otherwise
+
+
+def version_by_id(version: int) -> Lab:
+    return as_it_was(*LabVersion.objects.values_list("slug", "digest").get(pk=version))
 
 
 def version_of(lab: Lab) -> LabVersion:
@@ -50,4 +93,6 @@ def version_of(lab: Lab) -> LabVersion:
 
 @lru_cache(maxsize=64)
 def as_it_was(slug: str, digest: str) -> Lab:
+    if slug in course() and course()[slug].version == digest:
+        return course()[slug]
     return loader.parse(slug, LabVersion.objects.get(slug=slug, digest=digest).files)

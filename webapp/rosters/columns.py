@@ -23,6 +23,8 @@ HEADINGS = {
     "section": "section sections group groups gruppe 班级",
     "active": "availability active",
 }
+LABELS = {"given": "Given name", "family": "Family name", "name": "Whole name", "email": "Email"}
+LABELS |= {"username": "Username", "student_id": "Student ID", "section": "Section"}
 KEYS = ("student_id", "email", "username", "lms_id")
 
 
@@ -49,15 +51,21 @@ def score(rows: Rows) -> int:
     return max((len(recognise(row)) for row in rows[:HEADER_WITHIN_ROWS]), default=0)
 
 
-def find(rows: Rows, chosen: Mapping[str, str]) -> tuple[int, dict[str, int]]:
-    """The header's index and each field's column. `chosen` gives columns by heading or number, and wins."""
-    if unknown := set(chosen) - set(HEADINGS):
-        raise ValueError(f"There is no field {min(unknown)}. The fields are: {', '.join(HEADINGS)}.")
+def header_row(rows: Rows, chosen: Mapping[str, str]) -> int:
     wanted = {plain(heading) for heading in chosen.values()}
     candidates = [index for index, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if any(map(plain, row))]
     if not candidates:
         raise ValueError("The file is empty.")
-    at = max(candidates, key=lambda i: len(recognise(rows[i])) + 10 * len(wanted & set(map(plain, rows[i]))))
+    return max(
+        candidates, key=lambda i: len(recognise(rows[i])) + 10 * len(wanted & set(map(plain, rows[i])))
+    )
+
+
+def find(rows: Rows, chosen: Mapping[str, str]) -> tuple[int, dict[str, int]]:
+    """The header's index and each field's column. `chosen` gives columns by heading or number, and wins."""
+    if unknown := set(chosen) - set(HEADINGS):
+        raise ValueError(f"There is no field {min(unknown)}. The fields are: {', '.join(HEADINGS)}.")
+    at = header_row(rows, chosen)
     names, found = [plain(cell) for cell in rows[at]], recognise(rows[at])
     for field, heading in chosen.items():
         if plain(heading) in names:

@@ -45,6 +45,8 @@ class Roster:
     separator: str
     columns: dict[str, str]
     people: list[Person] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    """Where each of the people is in the file."""
     skipped: list[Note] = field(default_factory=list)
     problems: list[Note] = field(default_factory=list)
 
@@ -76,6 +78,7 @@ def read(raw: bytes, encoding: str | None = None, chosen: Mapping[str, str] | No
             roster.problems.append(Note(number, problem))
         if person:
             roster.people.append(person)
+            roster.rows.append(number)
             owners |= dict.fromkeys(person.keys, (number, person))
     return roster
 

@@ -28,6 +28,7 @@ class Table:
     separator: str = ""
     guessed: bool = False
     """Whether another encoding would also have been possible."""
+    sheet: int = 0
 
 
 def read(raw: bytes, score: Callable[[Rows], int], encoding: str | None = None) -> Table:
@@ -35,7 +36,8 @@ def read(raw: bytes, score: Callable[[Rows], int], encoding: str | None = None) 
     if len(raw) > MAX_BYTES:
         raise ValueError(f"The file is larger than {MAX_BYTES:,} bytes, which is the limit for a roster.")
     if raw.startswith(b"PK\x03\x04"):
-        return Table(max(_sheets(raw), key=score, default=[]), "xlsx")
+        sheet, rows = max(enumerate(_sheets(raw) or [[]]), key=lambda each: score(each[1]))
+        return Table(rows, "xlsx", sheet=sheet)
     if raw.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError("This is an old or password-protected Excel file. Save it as .xlsx or CSV.")
     text, name, guessed = _decode(raw, encoding)

@@ -18,6 +18,10 @@ SEALED = ".run"
 """Ends the step of a mystery's run, whose job and events would give the answer away."""
 
 
+CHECK = f"lab.check{SEALED}"
+"""The step of an author's check, which its own page shows."""
+
+
 class State(models.TextChoices):
     WAITING = "waiting", "Waiting"
     RELEASED = "released", "Starting"

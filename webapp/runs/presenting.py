@@ -1,6 +1,5 @@
 """Turns events and results into what charts, tables and downloads need."""
 
-import csv
 import datetime
 from typing import Any
 
@@ -12,7 +11,8 @@ from labs.ceilings import CEILINGS, datasheet
 from labs.metrics import METRICS
 from labs.quantities import show
 from labs.results import Device, Figure, Params, Point, Result
-from webapp.runs.models import Run
+from webapp.http import csv_download
+from webapp.runs.models import CHECK, Run
 
 Message = dict[str, Any]
 SHOWN = ("started", "point", "gap", "verdict", "printed")
@@ -54,7 +54,7 @@ def status(run: Run, position: int | None = None, sharing: int = 1) -> Message:
         "kind": "status",
         "state": run.state.value,
         "active": run.is_active,
-        "phase": "Measuring" if run.is_sealed else run.execution.phase,
+        "phase": "Measuring" if run.is_sealed and run.step != CHECK else run.execution.phase,
         "message": "" if run.cancelled_at or run.is_sealed else run.execution.message,
         "position": position,
         "shared": sharing > 1 and not run.execution.recorded_on,
@@ -103,29 +103,22 @@ def _point(point: Point) -> Message:
 
 
 def as_csv(result: Result | None, source: str, name: str) -> HttpResponse:
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
     if result is None:
-        return response
+        return csv_download([], name, "utf-8")
     fields = ["device_s", "device_low_s", "device_high_s", "samples", "wall_s", "host_s"]
     fields += ["hot", "flops", "bytes", "verdict"]
-    writer = csv.writer(response)
     more = dict.fromkeys(
         (name, figure.estimated) for point in result.points for name, figure in point.figures.items()
     )
     heads = [f"{name}_estimated" if estimated else name for name, estimated in more]
-    writer.writerow(
+    rows: list[list[object]] = [
         ["variant", *result.params, *fields, "flops_per_s", "bytes_per_s", *heads, "source", "torch"]
-    )
+    ]
     for point in result.points:
         row = [point.variant, *(point.params.get(key) for key in result.params)]
         row += [*(getattr(point, field) for field in fields)]
         row += [METRICS["flop_rate"].of(point), METRICS["bandwidth"].of(point)]
         values = {(name, figure.estimated): figure.value for name, figure in point.figures.items()}
         row += map(values.get, more)
-        writer.writerow(map(_never_a_formula, [*row, source, result.device.software.get("torch")]))
-    return response
-
-
-def _never_a_formula(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+        rows.append([*row, source, result.device.software.get("torch")])
+    return csv_download(rows, name, "utf-8")

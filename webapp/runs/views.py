@@ -10,7 +10,7 @@ from webapp.accounts.models import User
 from webapp.http import action, learner
 from webapp.library import shelf
 from webapp.runs import presenting, submitting
-from webapp.runs.models import Run, Worker
+from webapp.runs.models import CHECK, Run, Worker
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -23,7 +23,7 @@ def health(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def history(request: HttpRequest) -> HttpResponse:
-    runs = Run.objects.filter(user=learner(request)).select_related("execution")
+    runs = Run.objects.filter(user=learner(request)).exclude(step=CHECK).select_related("execution")
     page = Paginator(runs, 50).get_page(request.GET.get("page"))
     rows = [
         {

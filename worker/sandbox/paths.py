@@ -21,7 +21,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 
 def rules(scratch: Path, seed: Path, hidden: Sequence[Path]) -> list[tuple[Path, int]]:
     """`hidden` folders stay unreadable even where they lie inside a readable one."""
-    secret = {path.resolve() for path in [*hidden, folders.CATALOG, scratch.parent]}
+    secret = {path.resolve() for path in [*hidden, folders.CATALOG, folders.TEMPLATE, scratch.parent]}
     if (PROJECT / "pyproject.toml").exists():  # A checkout, whose history and tests hold solutions too.
         secret.add(PROJECT)
     readable = [*SYSTEM, sys.prefix, sys.base_prefix, *sys.path, *_toolchains()]

@@ -50,7 +50,7 @@ async function useAce(area, form, saveSoon) {
   area.hidden = true;
   const editor = window.ace.edit(host, {
     value: area.value,
-    mode: "ace/mode/python",
+    ...(/\.(md|svg)$/.test(form.dataset.file) ? { wrap: true } : { mode: "ace/mode/python" }),
     useWorker: false,
     showPrintMargin: false,
     showFoldWidgets: false,
@@ -76,6 +76,7 @@ function keepDraft(root, area) {
       if (source !== saved) await post(root.dataset.draft, new URLSearchParams({ source }));
       saved = source;
       if (source === area.value) note.textContent = "Draft saved";
+      if (root.closest("[data-live]")) refresh().catch(() => {});
     } catch (error) {
       note.textContent = `Not saved. ${error.message}`;
     }

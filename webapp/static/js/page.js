@@ -3,6 +3,7 @@ import { setUpCalculator } from "./calculator.js";
 import { setUpCurve } from "./curve.js";
 import { announceFailure, followSubmission, setUpEditor } from "./editor.js";
 import { Panel } from "./panel.js";
+import { setUpPredictions } from "./predictions.js";
 import { remember } from "./refresh.js";
 import { setUpDeviceRoofline } from "./roofline.js";
 import { setUpTimeline } from "./timeline.js";
@@ -10,6 +11,7 @@ import { setUpTimeline } from "./timeline.js";
 const WIDGETS = [
   ["form[data-answer]", setUpAnswer],
   [".curve", setUpCurve],
+  ["[data-predictions]", setUpPredictions],
   ["form[data-calculator]", setUpCalculator],
   ["[data-timeline]", setUpTimeline],
   [".panel", (element) => new Panel(element)],

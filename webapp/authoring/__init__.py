@@ -1,0 +1,1 @@
+"""Writing labs in the browser, and publishing them."""

@@ -1,0 +1,38 @@
+"""A draft as its author needs to see it: every step open, with its key, and before anything is measured."""
+
+from typing import Any
+
+from django.utils.safestring import mark_safe
+
+from labs import prose, quantities
+from labs.expressions import ExpressionError
+from labs.schema import Lab, Prose, Question, Step
+from labs.vocabulary import Scope
+
+
+def blocks(lab: Lab) -> list[dict[str, Any]]:
+    return [_block(lab, block) for block in lab.blocks]
+
+
+def _block(lab: Lab, block: Prose | Step) -> dict[str, Any]:
+    scope = Scope(lab, {}, block.pool[0] if isinstance(block, Question) else {})
+
+    def fill(source: str, unit: str | None) -> str:
+        try:
+            return scope.text(source, unit)
+        except ExpressionError:
+            return f"⟨{source}⟩"
+
+    shown: dict[str, Any] = {"kind": block.kind, "line": block.line}
+    shown["body"] = mark_safe(prose.render(block.body, fill, lab.files))
+    if isinstance(block, Step):
+        shown["title"] = block.title or block.id
+        shown["choices"] = [
+            mark_safe(prose.render_inline(c.text, fill)) for c in getattr(block, "choices", [])
+        ]
+    if isinstance(block, Question) and block.answer:
+        try:
+            shown["key"] = quantities.show(scope.number(block.answer), block.unit)
+        except ExpressionError:
+            shown["key"] = f"⟨{block.answer}⟩"
+    return shown

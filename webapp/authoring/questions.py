@@ -1,0 +1,80 @@
+"""A form that writes one question block, for an instructor who would rather not."""
+
+import re
+from typing import Any
+
+import yaml
+from django import forms
+
+from labs import check, expressions, loader
+from labs.faults import LabError
+from webapp.library.models import AuthoredLab
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _area(help_text: str, required: bool = False) -> forms.CharField:
+    return forms.CharField(
+        widget=forms.Textarea({"rows": 3}), help_text=help_text, required=required, max_length=5000
+    )
+
+
+class QuestionForm(forms.Form):
+    title = forms.CharField(max_length=100)
+    text = _area("Write {{ n }} where a drawn number goes.", required=True)
+    numbers = _area("Each learner gets one line, such as: n = 100, gb_s = 900")
+    answer = forms.CharField(
+        required=False, help_text="In seconds, bytes or FLOPs, such as: 8 * n / (gb_s * 1e9)"
+    )
+    unit = forms.CharField(required=False, max_length=40, help_text="What learners answer in, such as ms.")
+    mistakes = _area("One on each line: the wrong formula, a colon, and what to say.")
+    choices = _area("Instead of an answer: one on each line, with * before each right one.")
+    solution = _area("The working.")
+
+    def __init__(self, draft: AuthoredLab, *args: Any) -> None:
+        super().__init__(*args)
+        self.draft = draft
+
+    def clean(self) -> None:
+        if self.errors:
+            return
+        data, text = self.cleaned_data, self.draft.files.get("lab.md", "")
+        options = {name: data[name] for name in ("title", "answer", "unit", "solution")}
+        options["pool"] = [self._numbers(line) for line in _lines(data["numbers"])]
+        halves = (line.partition(":") for line in _lines(data["mistakes"]))
+        options["mistakes"] = [{"answer": wrong.strip(), "say": say.strip()} for wrong, _, say in halves]
+        options["choices"] = [
+            {"text": line.removeprefix("*").strip(), "correct": str(line.startswith("*"))}
+            for line in _lines(data["choices"])
+        ]
+        stem = "-".join(["q", *re.findall("[a-z0-9]+", data["title"].lower())])[:50]
+        step_id = next(f"{stem}-{n}" for n in range(1, 10_000) if f"{stem}-{n}" not in text)
+        block = f":::{{question}} {step_id}\n{self._yaml(options)}\n{self._spaced(data['text'])}\n:::\n\n"
+        before, heading, after = text.partition("## Takeaways")
+        self.lab_files = self.draft.files | {"lab.md": f"{before.rstrip()}\n\n{block}{heading}{after}"}
+        try:
+            faults = list(check.text_faults(loader.parse(self.draft.slug, self.lab_files)))
+        except (LabError, expressions.ExpressionError) as error:
+            raise forms.ValidationError(str(error)) from None
+        if faults:
+            raise forms.ValidationError([fault.message for fault in faults])
+
+    def _yaml(self, options: dict[str, Any]) -> str:
+        options["solution"] = " ".join(self._spaced(options["solution"]).split())
+        filled = {name: value for name, value in options.items() if value}
+        return yaml.safe_dump(filled, sort_keys=False, allow_unicode=True, width=10_000)
+
+    @staticmethod
+    def _spaced(text: str) -> str:
+        return re.sub(r"\{\{\s*([^{}]+?)\s*\}\}", r"{{ \1 }}", text.replace("\r\n", "\n"))
+
+    @staticmethod
+    def _numbers(line: str) -> dict[str, str]:
+        pairs = [part.partition("=") for part in re.split("[,;]", line) if part.strip()]
+        if not all(value.strip() for _, _, value in pairs):
+            raise forms.ValidationError(
+                f"Cannot read “{line}”. Write name = value, with a point for decimals."
+            )
+        return {name.strip(): value.strip() for name, _, value in pairs}

@@ -1,0 +1,1 @@
+"""Classes: who is in them, what is due, and the marks."""

@@ -1,0 +1,119 @@
+import secrets
+from zoneinfo import ZoneInfo
+
+from django.db import models
+
+from webapp.accounts.models import User
+from webapp.library.models import LabVersion
+
+
+def new_code() -> str:
+    """Nothing that could be misread off a projector."""
+    return "".join(secrets.choice("ABCDEFGHJKMNPQRSTUVWXYZ23456789") for _ in range(10))
+
+
+def new_invitation() -> str:
+    return secrets.token_urlsafe(24)
+
+
+class Course(models.Model):
+    title = models.CharField(max_length=200)
+    time_zone = models.CharField(max_length=64)
+    code = models.CharField(max_length=20, unique=True, default=new_code)
+    takes_code = models.BooleanField("students may join with the code", default=True)
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+    @property
+    def students(self) -> "models.QuerySet[Member]":
+        return self.members.filter(role=Role.STUDENT, active=True)
+
+
+class Role(models.TextChoices):
+    STUDENT = "student"
+    ASSISTANT = "assistant"
+    INSTRUCTOR = "instructor"
+
+
+class Member(models.Model):
+    """A place in a course. One that came from a roster has no account until its invitation is used."""
+
+    course = models.ForeignKey(Course, on_delete=models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, null=True, on_delete=models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=16, choices=Role, default=Role.STUDENT)
+    active = models.BooleanField("enrolled", default=True, help_text="Dropping somebody deletes no work.")
+    given = models.CharField("given name", max_length=150, blank=True)
+    family = models.CharField("family name", max_length=150, blank=True)
+    email = models.CharField(max_length=150, blank=True)
+    username = models.CharField("username in the LMS", max_length=150, blank=True)
+    student_id = models.CharField("student ID", max_length=150, blank=True)
+    lms_id = models.CharField(max_length=150, blank=True)
+    section = models.TextField(blank=True)
+    from_roster = models.BooleanField(default=False)
+    invitation = models.CharField(max_length=64, unique=True, default=new_invitation)
+
+    class Meta:
+        ordering = ["family", "given", "pk"]
+        constraints = [models.UniqueConstraint(fields=["course", "user"], name="one_place_in_a_course")]
+
+    def __str__(self) -> str:
+        name = ", ".join(filter(None, [self.family, self.given]))
+        return name or self.email or self.username or self.student_id or self.lms_id or str(self.user)
+
+
+class Assignment(models.Model):
+    course = models.ForeignKey(Course, on_delete=models.CASCADE, related_name="assignments")
+    version = models.ForeignKey(LabVersion, on_delete=models.PROTECT)
+    slug = models.CharField(max_length=100, db_index=True)
+    copied_from = models.CharField(max_length=100, blank=True, help_text="A lab with the same solutions.")
+    title = models.CharField(max_length=200)
+    steps = models.JSONField(help_text="The ids of the steps that count, each for an equal share.")
+    opens_at = models.DateTimeField("opens")
+    due_at = models.DateTimeField("due")
+    points = models.FloatField(default=10)
+    late_percent = models.PositiveSmallIntegerField("late penalty, % a day", default=10)
+    attempts = models.PositiveSmallIntegerField("attempts at each step", null=True, blank=True)
+
+    class Meta:
+        ordering = ["due_at", "pk"]
+        constraints = [models.UniqueConstraint(fields=["course", "slug"], name="a_lab_is_set_once")]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Mark(models.Model):
+    """One student on one assignment: what their work has earned, and what staff have decided."""
+
+    assignment = models.ForeignKey(Assignment, on_delete=models.CASCADE, related_name="marks")
+    member = models.ForeignKey(Member, on_delete=models.CASCADE, related_name="marks")
+    earned = models.FloatField(null=True, help_text="A share of the points. Null while nothing is handed in.")
+    floor = models.FloatField(default=0, help_text="The share before a regrade that was to lower no mark.")
+    override = models.FloatField("points, overriding the work's", null=True, blank=True)
+    excused = models.BooleanField(default=False)
+    due_at = models.DateTimeField("extended to", null=True, blank=True)
+    extra_attempts = models.PositiveSmallIntegerField(default=0)
+    note = models.TextField("note for staff", blank=True, max_length=2000)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["assignment", "member"], name="one_mark_each")]
+
+    def __str__(self) -> str:
+        return f"{self.assignment} for {self.member}"
+
+
+class Upload(models.Model):
+    """A file between its preview and its use. Each member of staff has at most one."""
+
+    member = models.OneToOneField(Member, on_delete=models.CASCADE)
+    token = models.CharField(max_length=64)
+    name = models.CharField(max_length=200)
+    raw = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.name

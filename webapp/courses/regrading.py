@@ -1,0 +1,95 @@
+"""Moves an assignment to another version of its lab, and marks the stored answers to questions again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+from django.db import transaction
+
+from labs import marking
+from labs.schema import Lab, Question
+from labs.vocabulary import Scope
+from webapp.courses import marks, terms
+from webapp.courses.models import Assignment, Mark, Member, Role
+from webapp.courses.terms import Terms
+from webapp.lessons.models import Answer
+from webapp.library import shelf
+from webapp.runs import presenting
+
+
+@dataclass
+class Change:
+    member: Member
+    mark: Mark
+    before: float
+    after: float
+
+
+@dataclass
+class Regrade:
+    """Working one out changes nothing."""
+
+    assignment: Assignment
+    lab: Lab
+    steps: list[str]
+    changes: list[Change] = field(default_factory=list)
+    flipped: dict[Answer, bool] = field(default_factory=dict)
+
+    @transaction.atomic
+    def apply(self, may_lower: bool) -> None:
+        for answer, correct in self.flipped.items():
+            if correct or may_lower:
+                Answer.objects.filter(pk=answer.pk).update(correct=correct, feedback="")
+        for change in self.changes:
+            Mark.objects.filter(pk=change.mark.pk).update(floor=0 if may_lower else change.before)
+        self.assignment.version, self.assignment.steps = shelf.version_of(self.lab), self.steps
+        self.assignment.save()
+        marks.refresh(self.assignment)
+
+
+def plan(assignment: Assignment, lab: Lab) -> Regrade:
+    old = shelf.as_it_was(assignment.slug, assignment.version.digest)
+    left_out = {step.id for step in marks.markable(old)} - set(assignment.steps)
+    regrade = Regrade(assignment, lab, [step.id for step in marks.markable(lab) if step.id not in left_out])
+    members = list(assignment.course.members.filter(role=Role.STUDENT))
+    work, solutions_at = marks.work_on(assignment, members), terms.solutions_at(assignment)
+    known = {mark.member_id: mark for mark in assignment.marks.all()}
+    version = cache(shelf.version_by_id)
+    for member in members:
+        for step in lab.all(Question):
+            for answer in work[member.user_id].get(step.id, []):
+                if (correct := _marked_again(lab, step, answer, version)) not in (None, answer.correct):
+                    regrade.flipped[answer] = bool(correct)
+        mark = known.get(member.pk)
+        if mark is None or mark.earned is None:
+            continue
+        rules, before = Terms.of(assignment, mark, solutions_at), max(mark.earned, mark.floor)
+        after = marks.earned(
+            rules, regrade.steps, work[member.user_id], lambda a: regrade.flipped.get(a, marks.succeeded(a))
+        )
+        if abs((after or 0) - before) > 1e-9:
+            regrade.changes.append(Change(member, mark, before, after or 0))
+    return regrade
+
+
+def _marked_again(lab: Lab, step: Question, answer: Answer, version: Callable[[int], Lab]) -> bool | None:
+    """None where the answer cannot be read as one to the new question. It then keeps its mark."""
+    if answer.kind != "question":
+        return None
+    was = version(answer.lab_version_id)
+    [asked] = [each for each in was.all(Question) if each.id == step.id]
+    result = presenting.result_of(answer.run) if step.of and answer.run else None
+    try:
+        if bool(asked.choices) != bool(step.choices):
+            return None
+        if step.choices:  # By its words, since the options may have been put in another order.
+            value = [choice.text for choice in step.choices].index(asked.choices[answer.value].text)
+        else:
+            value = marking.read(
+                lab, step, answer.typed if asked.unit == step.unit else [f"{answer.value} {asked.unit}"]
+            )
+        return marking.mark(
+            step, value, Scope(lab, {step.of: result} if step.of and result else {}, answer.drawn)
+        ).correct
+    except ValueError:
+        return None

@@ -1,0 +1,61 @@
+"""Every page of a course passes through here."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+
+from webapp.courses.models import Member, Role, Upload, new_invitation
+from webapp.http import learner
+from webapp.rosters import tables
+
+View = Callable[..., HttpResponse]
+
+
+def at_least(role: Role) -> Callable[[View], View]:
+    """The view gets the visitor's own Member after the request, and runs in the course's time zone."""
+
+    def decorate(view: View) -> View:
+        @login_required
+        @never_cache
+        @wraps(view)
+        def guarded(request: HttpRequest, course_id: int, **kwargs: Any) -> HttpResponse:
+            members = Member.objects.select_related("course")
+            me = get_object_or_404(members, course=course_id, user=learner(request), active=True)
+            if Role.values.index(me.role) < Role.values.index(role):
+                raise PermissionDenied(f"This is for the course's {role}s.")
+            with timezone.override(me.course.zone):
+                return view(request, me, **kwargs)
+
+        return guarded
+
+    return decorate
+
+
+def page(request: HttpRequest, me: Member, template: str, **context: Any) -> HttpResponse:
+    roles = {"staff": me.role != Role.STUDENT, "teaches": me.role == Role.INSTRUCTOR}
+    return render(request, f"courses/{template}.html", {"me": me, "course": me.course, **roles, **context})
+
+
+def upload_of(request: HttpRequest, me: Member) -> Upload:
+    """The file just sent, not yet saved, or the one that the form's preview was made from."""
+    if file := request.FILES.get("file"):
+        raw = file.read(tables.MAX_BYTES + 1)
+        return Upload(member=me, token=new_invitation(), name=(file.name or "")[-200:], raw=raw)
+    if kept := Upload.objects.filter(
+        member=me, token=request.POST.get("token", "")[:64].replace("\0", "")
+    ).first():
+        return kept
+    raise ValueError("Choose a file.")
+
+
+def keep(upload: Upload) -> None:
+    if upload.pk is None:
+        Upload.objects.filter(member=upload.member).delete()
+        upload.save()

@@ -1,0 +1,82 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+
+from webapp.courses import marks, terms
+from webapp.courses.forms import CopyForm, CourseForm
+from webapp.courses.models import Course, Member, Role, new_code
+from webapp.courses.views.access import at_least, page
+from webapp.http import learner
+from webapp.lessons import access
+
+
+@login_required
+def index(request: HttpRequest) -> HttpResponse:
+    user = learner(request)
+    assert user
+    if request.POST and not user.may_teach:
+        raise PermissionDenied("Only instructors make courses. The site's owner appoints them.")
+    form = CourseForm(request.POST or None, initial={"time_zone": settings.TIME_ZONE})
+    if form.is_valid():
+        with transaction.atomic():
+            Member.objects.create(course=form.save(), user=user, role=Role.INSTRUCTOR)
+        return redirect("course", form.instance.pk)
+    places = user.memberships.filter(active=True).select_related("course").order_by("-course")
+    return render(request, "courses/index.html", {"form": form, "places": places})
+
+
+@at_least(Role.STUDENT)
+def home(request: HttpRequest, me: Member) -> HttpResponse:
+    own = {mark.assignment_id: mark for mark in me.marks.all()}
+    rows = [
+        {
+            "assignment": each,
+            "is_open": each.opens_at <= timezone.now(),
+            "terms": terms.Terms.of(each, own.get(each.pk), each.due_at),
+            "score": marks.score_of(each, own.get(each.pk)),
+        }
+        for each in me.course.assignments.all()
+    ]
+    taken = {row["assignment"].slug for row in rows}  # type: ignore[attr-defined]
+    labs = access.assignable(me.user) if me.role == Role.INSTRUCTOR and me.user else {}
+    return page(request, me, "home", rows=rows, labs=[lab for lab in labs.values() if lab.slug not in taken])
+
+
+@at_least(Role.INSTRUCTOR)
+def configure(request: HttpRequest, me: Member) -> HttpResponse:
+    do, course = request.POST.get("do"), Course.objects.get(pk=me.course_id)
+    form = CourseForm(request.POST if do == "save" else None, instance=course)
+    copy_form = CopyForm(request.POST if do == "copy" else None)
+    if do == "code":
+        course.code = new_code()
+    if do == "code" or form.is_valid():
+        course.save()
+        for assignment in course.assignments.all():  # The time zone decides where a late day ends.
+            marks.refresh(assignment)
+        return redirect("course", course.pk)
+    if copy_form.is_valid():
+        return redirect("course", _copy(me, **copy_form.cleaned_data).pk)
+    return page(request, me, "settings", form=form, copy_form=copy_form)
+
+
+@transaction.atomic
+def _copy(me: Member, title: str, days: int) -> Course:
+    """Assignments come along, at the same times of day. People and marks do not."""
+    if not (me.user and me.user.may_teach):
+        raise PermissionDenied("Only instructors make courses. The site's owner appoints them.")
+    course = Course.objects.create(
+        title=title, time_zone=me.course.time_zone, takes_code=me.course.takes_code
+    )
+    Member.objects.create(course=course, user=me.user, role=Role.INSTRUCTOR, given=me.given, family=me.family)
+    for assignment in me.course.assignments.all():
+        assignment.pk, assignment.course = None, course
+        assignment.opens_at = assignment.opens_at.astimezone(course.zone) + timedelta(days=days)
+        assignment.due_at = assignment.due_at.astimezone(course.zone) + timedelta(days=days)
+        assignment.save()
+    return course

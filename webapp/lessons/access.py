@@ -1,0 +1,44 @@
+"""Which labs somebody can open, and which version of each they get."""
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
+from django.utils import dateformat, timezone
+
+from labs import loader
+from labs.faults import LabError
+from labs.schema import Lab
+from webapp.accounts.models import User
+from webapp.courses import terms
+from webapp.courses.models import Assignment, Role
+from webapp.library import shelf
+from webapp.library.models import DRAFT
+
+
+def lab_for(user: User | None, slug: str) -> Lab:
+    """A student gets their assignment's version, so that a new one never changes work in progress."""
+    if user is None:
+        return shelf.lab_or_404(slug)
+    if assigned := list(terms.set_for(user).filter(slug=slug).order_by("opens_at")):
+        if opened := [each for each in assigned if each.opens_at <= timezone.now()]:
+            return shelf.version_by_id(opened[-1].version_id)
+        when = dateformat.format(assigned[0].opens_at.astimezone(assigned[0].course.zone), "j F, H:i T")
+        raise PermissionDenied(f"This lab is set in {assigned[0].course}, and opens on {when}.")
+    if slug in shelf.course():
+        return shelf.course()[slug]
+    if draft := slug.startswith(DRAFT) and user.labs.filter(slug=slug.removeprefix(DRAFT)).first():
+        try:
+            return loader.parse(slug, draft.files)
+        except LabError as error:
+            raise PermissionDenied(f"The draft does not load. {error}") from None
+    if user.labs.filter(slug=slug).exists() and (published := shelf.published(slug)):
+        return published
+    staffed = user.memberships.filter(active=True).exclude(role=Role.STUDENT).values("course")
+    if assignment := Assignment.objects.filter(slug=slug, course__in=staffed).last():
+        return shelf.version_by_id(assignment.version_id)
+    raise Http404
+
+
+def assignable(user: User) -> dict[str, Lab]:
+    """Their own published labs, and the site's."""
+    own = (shelf.published(slug) for slug in user.labs.values_list("slug", flat=True))
+    return {lab.slug: lab for lab in own if lab} | shelf.course()
