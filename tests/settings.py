@@ -11,4 +11,6 @@ atexit.register(shutil.rmtree, os.environ["BRRRLAB_DATA"], ignore_errors=True)
 
 from webapp.settings import *  # noqa: E402, F403
 
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
 del os.environ["BRRRLAB_BROKER_URL"]

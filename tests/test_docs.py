@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from labs import check, figures, loader
+from labs import figures, folders
 from worker.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -10,14 +10,14 @@ GUIDE = (ROOT / "docs/writing-labs.md").read_text()
 
 def test_every_setting_is_listed():
     used = set(re.findall(r"BRRRLAB_\w+|\w+_URL(?=\")", (ROOT / "webapp/settings.py").read_text()))
-    used |= {f"BRRRLAB_{name.upper()}" for name in Settings.model_fields}
+    used |= {f"BRRRLAB_{name.upper()}" for name in [*Settings.model_fields, "lab_folders"]}
     assert used == set(re.findall(r"(?m)^\| `(\w+)`", (ROOT / "docs/settings.md").read_text()))
 
 
-def test_the_guides_lab_loads():
+def test_the_guides_lab_is_the_template_that_the_teaching_test_publishes_and_solves():
     text, code = re.findall(r"(?s)```(?:markdown|python)\n(.*?)```", GUIDE)[:2]
-    lab = loader.parse("guide", {"lab.md": text, "experiments.py": code})
-    assert len(lab.steps) == 5 and not list(check.text_faults(lab))
+    files = folders.read(folders.TEMPLATE)
+    assert files["lab.md"].startswith(text) and files["experiments.py"] == code
 
 
 def test_the_guide_names_every_figure():

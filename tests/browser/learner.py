@@ -44,6 +44,7 @@ def run(lab, step, section, small=True):
     expect(section.locator(".status.done, .status.failed")).to_be_visible()
     assert "failed" not in section.locator(".status").inner_text()
     expect(section.locator(".chart").last.locator(".point").first).to_be_attached()
+    assert "no verdict" not in section.locator(".notes").first.inner_text()
 
 
 def question(lab, step, section):

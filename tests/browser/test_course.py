@@ -1,3 +1,5 @@
+"""This is also where every CPU experiment runs, at its small size."""
+
 import pytest
 from playwright.sync_api import expect
 

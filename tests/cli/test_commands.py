@@ -71,3 +71,11 @@ def test_grade_passes_the_solution():
     solution = folders.find("fusion") / "challenges/gelu/solution.py"
     done = brrrlab("grade", "fusion", "gelu", solution, "--json", "--device", "cpu")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "passed"), done.stdout
+
+
+def test_a_new_lab_in_an_extra_folder_is_listed(tmp_path):
+    assert brrrlab("lab", "new", tmp_path / "mine").returncode == 0
+    assert "not empty" in brrrlab("lab", "new", tmp_path / "mine").stderr
+    assert "Twice the trips" in brrrlab("lab", "list", BRRRLAB_LAB_FOLDERS=str(tmp_path)).stdout
+    (tmp_path / "mine").rename(tmp_path / "fusion")
+    assert "name of its own" in brrrlab("lab", "list", BRRRLAB_LAB_FOLDERS=str(tmp_path)).stderr

@@ -14,7 +14,7 @@ class Person(Client):
     def __init__(self, name):
         super().__init__()
         self.user = User.objects.create_user(name)
-        self.force_login(self.user)
+        self.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
 
     def page(self, path="/labs/intensity/"):
         return self.get(path).content.decode()
@@ -43,6 +43,11 @@ def ada(db):
 @pytest.fixture
 def bob(db):
     return Person("bob")
+
+
+@pytest.fixture
+def teacher(db):
+    return Person("teacher")
 
 
 @pytest.fixture

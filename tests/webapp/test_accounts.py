@@ -6,6 +6,10 @@ from webapp.accounts import links
 from webapp.accounts.models import SignInLink
 
 
+def sign_in(username, password):
+    return Client().post("/sign-in/", {"username": username, "password": password}).status_code
+
+
 def test_the_owner_has_no_password_and_the_link_works_once(db):
     link = links.issue(links.owner())
     assert not links.owner().has_usable_password()
@@ -20,7 +24,15 @@ def test_a_link_expires(db, client):
 
 def test_a_password_can_be_set_and_used(ada):
     ada.post("/account/", dict.fromkeys(["new_password1", "new_password2"], "four trips to memory"))
-    assert Client().login(username="ada", password="four trips to memory")
+    assert sign_in("ada", "four trips to memory") == 302
+
+
+def test_guessing_locks_one_account_and_no_other(ada, bob):
+    for each in (ada.user, bob.user):
+        each.set_password("right")
+        each.save()
+    assert [sign_in("ada", "wrong") for _ in range(10)] == [200] * 9 + [429]
+    assert (sign_in("ada", "right"), sign_in("bob", "right")) == (429, 302)
 
 
 def test_the_migrations_match_the_models(db, capsys):

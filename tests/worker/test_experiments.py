@@ -11,23 +11,12 @@ from worker.service import is_installed
 from worker.supervisor import Supervisor
 
 pytestmark = pytest.mark.slow
-LABS = [loader.load(folder) for folder in folders.built_in().values()]
 
 
 def small_job(slug, name, **given):
     lab = loader.load(folders.find(slug))
     values = params.resolve(lab.experiments[name], given, "cpu", small=True)
     return ExperimentJob(slug=slug, files=lab.files, experiment=name, params=values)
-
-
-@pytest.mark.parametrize(
-    ("slug", "name"),
-    [(lab.slug, name) for lab in LABS for name, e in lab.experiments.items() if "cpu" in e.devices],
-)
-def test_every_cpu_experiment_runs(slug, name, supervisor):
-    result = outcome(supervisor, small_job(slug, name))
-    assert result.state == "done", result.message
-    assert result.points and all(point.verdict for point in result.points)
 
 
 def test_a_labs_formulas_agree_with_the_counter(supervisor):

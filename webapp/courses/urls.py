@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from webapp.courses.views import assignments, courses, gradebook, joining, people
 
@@ -9,7 +9,7 @@ assignment = [
     path("predictions/", assignments.predictions, name="predictions"),
     path("marks/<int:member_id>/", assignments.mark, name="mark"),
 ]
-course = [
+course: list[URLPattern | URLResolver] = [
     path("", courses.home, name="course"),
     path("settings/", courses.configure, name="course-settings"),
     path("people/", people.index, name="people"),

@@ -63,8 +63,9 @@ def _fit(text: str, separator: str, score: Callable[[Rows], int]) -> tuple[int, 
 
 
 def _split(text: str, separator: str, strict: bool) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = []
+    padded = f'{separator} "' in text  # As typed by hand: a, "b, c"
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
+    rows: Rows = []
     for row in reader:
         # A cell may hold a line break. One that holds lines as wide as the row before has lost its quote.
         width = len(rows[-1]) if rows else 0

@@ -43,7 +43,7 @@ def home(request: HttpRequest, me: Member) -> HttpResponse:
         }
         for each in me.course.assignments.all()
     ]
-    taken = {row["assignment"].slug for row in rows}  # type: ignore[attr-defined]
+    taken = set(me.course.assignments.values_list("slug", flat=True))
     labs = access.assignable(me.user) if me.role == Role.INSTRUCTOR and me.user else {}
     return page(request, me, "home", rows=rows, labs=[lab for lab in labs.values() if lab.slug not in taken])
 

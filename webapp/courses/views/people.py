@@ -35,7 +35,7 @@ def _invitation(request: HttpRequest, member: Member) -> str:
 
 
 def _is_only_ours(me: Member, member: Member) -> bool:
-    """A sign-in link opens the whole account, so an instructor gets one only if it holds nothing of others'."""
+    """A sign-in link opens the whole account, so an instructor gets none for one in another's course."""
     if member.user is None or member.user.may_teach:
         return False
     taught = Member.objects.filter(user=me.user, role=Role.INSTRUCTOR, active=True).values("course")
@@ -83,7 +83,7 @@ def edit(request: HttpRequest, me: Member, member_id: int | None = None) -> Http
 def export(request: HttpRequest, me: Member, member_id: int) -> HttpResponse:
     member = get_object_or_404(me.course.members, pk=member_id)
     slugs = list(me.course.assignments.values_list("slug", flat=True))
-    data = privacy.export(member.user, slugs) if member.user else {"format": privacy.FORMAT}
+    data: dict[str, Any] = privacy.export(member.user, slugs) if member.user else {"format": privacy.FORMAT}
     data["roster"] = {name: getattr(member, name) for name in enrolling.FIELDS}
     data["marks"] = [
         {
