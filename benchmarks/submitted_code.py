@@ -1,6 +1,6 @@
 """How reliably honest solutions pass, and how long a confined verdict takes on a warm worker.
 
-python -m benchmarks.submitted_code [TIMES]
+python -m benchmarks.submitted_code [TIMES [CHALLENGE...]]
 """
 
 import os
@@ -37,7 +37,7 @@ def verdict_times(supervisor: Supervisor) -> None:
 def pass_rates(supervisor: Supervisor, times: int) -> None:
     for lab in map(loader.load, folders.built_in().values()):
         for step in lab.all(Challenge):
-            if step.why_not_on(supervisor.device):
+            if step.why_not_on(supervisor.device) or (sys.argv[2:] and step.id not in sys.argv[2:]):
                 continue
             job = GradeJob(
                 slug=lab.slug, files=lab.files, challenge=step.id, source=challenges.files(lab, step).solution

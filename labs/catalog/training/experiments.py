@@ -81,7 +81,7 @@ def tokenise(texts):
     return torch.tensor(rows)
 
 
-RUNGS = ["plain", "loading", "mixed", "fused_adam", "fused_attention", "compiled", "graphed"]
+RUNGS = ["plain", "loading", "mixed", "fused_adam", "fused_attention", "compiled"]
 ladder = Experiment()
 
 
@@ -96,7 +96,7 @@ def training_step(variant, inputs, width, device):
     with device:
         blocks = [Block(width, causal=True, fused_attention="fused_attention" in has) for _ in range(4)]
         model = nn.Sequential(nn.Embedding(len(PIECES), width), *blocks, nn.Linear(width, len(PIECES)))
-    style = {"fused": True, "capturable": "graphed" in has} if "fused_adam" in has else {"foreach": False}
+    style = {"fused": True} if "fused_adam" in has else {"foreach": False}
     optimiser = torch.optim.AdamW(model.parameters(), lr=1e-6, **style)
     dtype = sixteen_bits() if "mixed" in has and device.type == "cuda" else None
 
@@ -148,8 +148,3 @@ def fused_attention(inputs, width, device):
 @ladder.variant
 def compiled(inputs, width, device):
     return training_step("compiled", inputs, width, device)
-
-
-@ladder.variant
-def graphed(inputs, width, device):
-    return training_step("graphed", inputs, width, device)  # The engine captures the whole step.

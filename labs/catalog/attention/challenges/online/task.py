@@ -6,7 +6,7 @@ def checks(device):
 
 
 def timed(device):
-    return {"rows": 2048, "keys": 1024} if device.type == "cuda" else {"rows": 128, "keys": 256}
+    return {"rows": 8192, "keys": 1024} if device.type == "cuda" else {"rows": 128, "keys": 256}
 
 
 def setup_inputs(device, rows, keys):
