@@ -11,6 +11,7 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
+from functools import cached_property
 from http.cookiejar import CookieJar
 from pathlib import Path
 
@@ -69,8 +70,15 @@ class Site:
         self.process.wait(30)
 
     def link_for(self, username):
-        command = [sys.executable, "manage.py", "signin_link", username, "--create"]
-        return self.url + subprocess.check_output(command, cwd=ROOT, env=self.environment, text=True).strip()
+        self.owner.post_form("/accounts/", {"do": "create", "username": username})
+        page = self.owner.post_form("/accounts/", {"do": "link", "username": username})
+        return re.search(r'readonly value="(\S+)"', page)[1]
+
+    @cached_property
+    def owner(self):
+        command = [sys.executable, "manage.py", "signin_link"]
+        path = subprocess.check_output(command, cwd=ROOT, env=self.environment, text=True).strip()
+        return Learner(self, self.url + path)
 
     def processes(self, *words):
         """The site's own processes whose command line has these words, oldest first."""
@@ -91,6 +99,9 @@ class Learner:
             return response.read().decode()
 
     def post(self, path, fields=None):
+        return json.loads(self.post_form(path, fields))
+
+    def post_form(self, path, fields=None):
         token = next(cookie.value for cookie in self.cookies if cookie.name == "brrrlab_csrf")
         body = urllib.parse.urlencode(fields or {}, doseq=True).encode()
         try:
@@ -98,7 +109,7 @@ class Learner:
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
-            return json.load(response)
+            return response.read().decode()
 
     def stream(self, run, cursor=0):
         """Each message of a run, with its cursor under `id` where it has one."""

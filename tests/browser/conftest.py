@@ -34,5 +34,6 @@ def visitor(browser, site):
 
 @pytest.fixture
 def page(visitor, site):
+    """Signed in as somebody new."""
     visitor.goto(site.link_for(uuid.uuid4().hex))
     return visitor

@@ -27,6 +27,8 @@ def test_predict_run_explain_and_reload(page):
     expect(gain).to_contain_text("read as 8×")
     gain.get_by_role("button", name="Lock it in").click()
 
+    run.get_by_label("Repeats").fill("1, 4, 32, 512")
+    run.get_by_label("Elements").fill("2^20")
     run.get_by_role("button", name="Run", exact=True).click()
     expect(run.locator(".chart .point").first).to_be_attached()
     expect(run.get_by_role("button", name="Cancel")).to_be_visible()  # The first point is in mid-run.
@@ -35,8 +37,8 @@ def test_predict_run_explain_and_reload(page):
     expect(run.locator(".outcomes")).to_contain_text("You predicted: 8×")
 
     for _ in ("as it arrived", "after a reload"):
-        expect(run.locator(".chart").last.locator(".point")).to_have_count(20)
-        assert drawn(run) == [20, 20, 20]
+        expect(run.locator(".chart").last.locator(".point")).to_have_count(8)
+        assert drawn(run) == [8, 8, 8]
         expect(run.locator(".stamp").first).to_contain_text("Live on")
         expect(page.locator("#step-why-flat")).to_contain_text("That bend is the")
         page.reload()

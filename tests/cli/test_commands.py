@@ -68,8 +68,8 @@ def test_only_an_unconfined_file_imports_its_neighbours(tmp_path):
 
 @slow
 def test_grade_passes_the_solution():
-    solution = folders.find("fusion") / "challenges/gelu/solution.py"
-    done = brrrlab("grade", "fusion", "gelu", solution, "--json", "--device", "cpu")
+    solution = folders.find("inference") / "challenges/cache/solution.py"
+    done = brrrlab("grade", "inference", "cache", solution, "--json", "--device", "cpu")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "passed"), done.stdout
 
 

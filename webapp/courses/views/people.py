@@ -64,6 +64,7 @@ def edit(request: HttpRequest, me: Member, member_id: int | None = None) -> Http
     elif do == "erase" and request.POST.get("confirm") and member.role != Role.INSTRUCTOR and member.pk:
         user = member.user
         member.delete()
+        Upload.objects.filter(member__course=me.course).delete()  # These name them too.
         if user and ours and not user.memberships.exists() and not privacy.why_not_erasable(user):
             privacy.erase(user)
         return redirect("people", me.course_id)
