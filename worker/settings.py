@@ -46,7 +46,12 @@ class Settings(BaseModel):
         if trusted:
             wall_s, plenty = self.lab_time_limit_s, 2**40
             return Limits(
-                wall_s=wall_s, memory_bytes=most_bytes, processes=256, disk_bytes=plenty, output_bytes=plenty
+                wall_s=wall_s,
+                memory_bytes=most_bytes,
+                processes=256,
+                disk_bytes=plenty,
+                output_bytes=plenty,
+                look_every_s=0.25,
             )
         return Limits(
             wall_s=self.code_time_limit_s,

@@ -31,6 +31,8 @@ def calibrate(device: DeviceName = None, as_json: AsJson = False) -> None:
         beside = [show(peaks[name], unit), show(value / peaks[name], "%")] if name in peaks else ["", ""]
         rows.append([label, show(value, unit), *beside])
     terminal.print_table(measured.label, ["Ceiling", "Measured", "Datasheet", "Share"], rows)
+    if measured.disturbed:
+        print("Other programs were using the CPU, so these may be too low. They have not been kept.")
     for name, reason in measured.missing_ceilings.items():
         print(f"{CEILINGS[name].label}: not measured. {reason}")
     return None

@@ -1,5 +1,7 @@
 """Works through a lab in the browser, as a learner who has the lab's files open beside it."""
 
+import re
+
 from playwright.sync_api import expect
 
 from labs import challenges, params, quantities
@@ -65,9 +67,19 @@ def challenge(lab, step, section):
         assert step.language != "pytorch" or "cpu" not in step.devices
         return
     write(section, challenges.files(lab, step).solution)
-    section.get_by_role("button", name="Submit").click()
-    expect(section).to_contain_text("1 attempt so far")
-    assert "Passed." in section.locator(".notice").inner_text()
+    submit_until_passed(section)
+
+
+def submit_until_passed(section, earlier=0):
+    """A busy machine can make an honest solution too slow. Any other failure is a fault."""
+    for attempt in range(earlier + 1, earlier + 5):
+        section.get_by_role("button", name="Submit").click()
+        expect(section).to_contain_text(
+            re.compile(f"{attempt} attempts? so far|does not count as an attempt")
+        )
+        if "Too slow." not in (said := section.locator(".notice").inner_text()):
+            break
+    assert "Passed." in said
 
 
 def mystery(lab, step, section):

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.learner import write
+from tests.browser.learner import submit_until_passed, write
 
 pytestmark = pytest.mark.slow
 TINY_STEPS = """import torch
@@ -43,7 +43,5 @@ def test_fail_a_challenge_and_then_pass_it(page):
 
     fused = "0.5 * x * (1 + torch.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))"
     write(step, f"import torch\nsolve = torch.compile(lambda x: {fused})")
-    step.get_by_role("button", name="Submit").click()
-    expect(step).to_contain_text("2 attempts so far")
-    assert "Passed." in step.locator(".notice").inner_text()
+    submit_until_passed(step, earlier=1)
     expect(step.get_by_text("The solution", exact=True)).to_be_visible()

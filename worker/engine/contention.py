@@ -4,8 +4,8 @@ import contextlib
 import time
 from pathlib import Path
 
-TOLERATED = 0.1
-"""The share of the time that our threads may spend ready to run, and not running."""
+TOLERATED = 0.25
+"""The share of the time that our threads may spend ready to run, and not running. The keeper causes some."""
 
 
 class Contention:

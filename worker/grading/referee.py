@@ -1,7 +1,6 @@
 """Conducts a grading, and alone decides how it came out."""
 
 import secrets
-import statistics
 import time
 from collections import Counter
 from collections.abc import Generator
@@ -108,12 +107,14 @@ class Referee:
                 solution.append(self._play(self.judge, sizes, laps=laps))
             rounds.append(self._play(self.contestant, sizes, laps=laps))
         rounds.sort(key=lambda each: each.elapsed_s)
-        middle = rounds[len(rounds) // 2]
-        for checked in (rounds[0], middle, secrets.choice(rounds)):
+        # Disturbances only ever add time, so each player is judged by its lower quartile.
+        quartile = len(rounds) // 4
+        counted = rounds[quartile]
+        for checked in (rounds[0], counted, secrets.choice(rounds)):
             self._verify(checked)
-        harness_s = statistics.median(each.elapsed_s - each.reply.inner_s for each in solution)
-        solution_s = statistics.median(each.reply.inner_s for each in solution)
-        return max(middle.elapsed_s - harness_s, 1e-6), max(solution_s, 1e-6), middle.elapsed_s
+        harness_s = sorted(each.elapsed_s - each.reply.inner_s for each in solution)[quartile]
+        solution_s = sorted(each.reply.inner_s for each in solution)[quartile]
+        return max(counted.elapsed_s - harness_s, 1e-6), max(solution_s, 1e-6), counted.elapsed_s
 
     def _play(self, player: Runner, sizes: Sizes, sampled: bool = True, laps: int = 1) -> Round:
         trial = self._prepare(player, sizes, laps)

@@ -16,8 +16,6 @@ from brrrlab import lifetime
 from worker.runner import usage
 from worker.runner.orders import PAUSE, RESUME, Ending, Watch
 
-LOOK_EVERY_S = 0.05
-
 
 def keep(watch: Watch, status_fd: int, channel_fd: int, output_fd: int) -> None:
     """The supervisor stops the job by closing the status socket, which also happens if it dies."""
@@ -63,7 +61,7 @@ def _become_runner(watch: Watch, channel_fd: int, output_fd: int) -> None:
 def _watch(watch: Watch, runner: int, status: socket.socket) -> Ending:
     deadline = time.monotonic() + watch.limits.wall_s
     while True:
-        if select.select([status], [], [], LOOK_EVERY_S)[0]:
+        if select.select([status], [], [], watch.limits.look_every_s)[0]:
             if _order(status) != PAUSE:
                 return Ending()
             _signal_group(runner, signal.SIGSTOP)

@@ -21,6 +21,8 @@ class Limits(Data):
     processes: int
     disk_bytes: int
     output_bytes: int
+    look_every_s: float = 0.05
+    """A look takes some milliseconds of a core that a CPU's measurement may be using."""
 
 
 class Watch(Data):

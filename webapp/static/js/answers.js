@@ -8,10 +8,11 @@ export function setUpAnswer(form) {
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const [button, error, step] = [form.querySelector("button"), form.querySelector(".error"), form.closest(".step")];
+    const fields = new FormData(form, event.submitter); // Before its button is disabled, and so left out.
     button.disabled = true;
     error.textContent = "";
     try {
-      await post(form.action, new FormData(form, event.submitter));
+      await post(form.action, fields);
       await refresh();
       const fresh = document.getElementById(step.id);
       (fresh.querySelector("input[data-unit]") ?? fresh).focus({ preventScroll: true });

@@ -34,7 +34,7 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
     bargap: 0.3,
     hovermode: "closest",
     shapes: levels.map((line) => ({
-      type: "line", layer: "above", yref: "paper", y0: 0, y1: 1, x0: line.level / factor, x1: line.level / factor,
+      type: "line", layer: "below", opacity: 0.6, yref: "paper", y0: 0, y1: 1, x0: line.level / factor, x1: line.level / factor,
       line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
     })),
   });

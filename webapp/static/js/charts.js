@@ -78,9 +78,11 @@ function guides(chart, config, source) {
         level: ceiling.value,
         y: [ceiling.value],
         colour: chart.unit === "B/s" ? "bandwidth" : "compute",
-        dash: ceiling.source === "measured" ? "solid" : "dash",
+        dash: ceiling.source !== "measured" ? "dash" : ceilings.find((each) => each.unit === ceiling.unit) === ceiling ? "solid" : "dot",
       }));
   }
+  // With several compute ceilings on show, there is no telling which one a variant is up against.
+  if (config.ceilings.filter((name) => !["memory", "cache"].includes(name)).length > 1) return [];
   const best = (unit) => Math.max(0, ...ceilings.filter((c) => c.unit === unit && c.source === "measured").map((c) => c.value));
   const floor = ({ figures }) => Math.max(figures.bytes.value / (best("B/s") || Infinity), figures.flops.value / (best("FLOP/s") || Infinity));
   return Object.keys(config.sweep ? config.variants : {}).flatMap((variant) => {
@@ -95,7 +97,7 @@ async function draw(element, chart, config, lines, shown, logarithmic) {
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 10];
   const [factor, unit] = scaleFor(chart.unit, logarithmic ? Math.sqrt(low * high) : high);
   const xs = [...new Set([...shown.params[config.sweep], ...lines.flatMap((line) => line.x ?? [])])];
-  const ticks = config.scale === "category" ? {} : { tickvals: xs, ticktext: xs.map(written) };
+  const ticks = config.scale === "category" ? {} : spacedTicks(xs, config.scale, element.clientWidth - 70);
   if (config.scale === "log") ticks.range = [Math.log10(Math.min(...xs)) - 0.12, Math.log10(Math.max(...xs)) + 0.12];
   const scale = logarithmic
     ? { ...logTicks(low / factor, high / factor), range: [Math.log10(low / factor / 1.4), Math.log10((high / factor) * 1.4)] }
@@ -112,6 +114,16 @@ async function draw(element, chart, config, lines, shown, logarithmic) {
         line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
       })),
   });
+}
+
+// A tick for each swept value, but for those that would run into the one before.
+function spacedTicks(xs, scale, width) {
+  const place = scale === "log" ? Math.log : Number;
+  const sorted = xs.toSorted((a, b) => a - b);
+  const pixels = (from, to) => (width * (place(to) - place(from))) / (place(sorted.at(-1)) - place(sorted[0]));
+  const tickvals = [];
+  for (const x of sorted) if (!tickvals.length || pixels(tickvals.at(-1), x) > 4 + 6 * written(x).length) tickvals.push(x);
+  return { tickvals, tickangle: 0, ticktext: tickvals.map((x) => written(x).replace(/\^(\d+)/, "<sup>$1</sup>")) };
 }
 
 function trace(line, factor, unit, scale) {

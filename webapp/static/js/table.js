@@ -67,6 +67,7 @@ export function notes(config, source, overlay) {
     const cache = hot === source.points.length ? "with a hot cache" : hot ? "with the cache as labelled" : "from a cold cache";
     found.push(`Runtime is the median on the device, ${cache}; whiskers run from the 20th to the 80th percentile.`);
   }
+  if (!config.sweep && source.verdicts.size && config.charts.some((chart) => chart.parts.length === 1)) found.push("A lone bar has the colour of its variant's verdict, below.");
   if (shows("wall")) found.push("Wall time is the median from the call to its finished result.");
   if (shows("busy")) found.push("Device busy is the time with any kernel or copy under way, in one traced call.");
   if (shows("flop_rate", "bandwidth", "flops", "bytes", "intensity")) found.push("FLOPs and bytes are modelled from the code.");
