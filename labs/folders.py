@@ -69,6 +69,9 @@ def read(folder: Path) -> dict[str, str]:
                 Fault(name, 1, f"a lab may hold {MAX_FILES} files and {MAX_BYTES:,} bytes at most")
             )
         files[name] = decode(path.read_bytes(), name)
+        if "\0" in files[name]:
+            line = files[name].partition("\0")[0].count("\n") + 1
+            raise LabError(Fault(name, line, "there is a null character here, which text does not have"))
     return files
 
 

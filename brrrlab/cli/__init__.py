@@ -1,5 +1,8 @@
 """The `brrrlab` command. Commands import what they need when run, so that measuring needs no Django."""
 
+import io
+import sys
+
 import typer
 
 from brrrlab.cli import lab, measure, roster, serve
@@ -10,6 +13,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _print_in_any_locale() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+
+
 app.command()(serve.up)
 app.command()(serve.worker)
 app.command()(measure.calibrate)

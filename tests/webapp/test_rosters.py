@@ -119,3 +119,8 @@ def test_every_row_is_accounted_for(rows):
 def test_the_command_prints_json():
     printed = json.loads(brrrlab("roster", "preview", SAMPLES / "messy.csv", "--json").stdout)
     assert printed["problems"] == EXPECTED["messy.csv"]["problems"]
+
+
+def test_a_footer_is_nobody_and_an_id_is_not_a_decimal():
+    roster = people.read(b"Student ID,Last name,Lab 1\n412.0,Ada,9\nTotal,,9\n")
+    assert roster.people == [people.Person(family="Ada", student_id="412")] and roster.skipped[0].row == 3

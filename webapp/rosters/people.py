@@ -96,6 +96,9 @@ def _why_nobody(row: list[str], cells: dict[str, str]) -> str:
     name = plain(cells.get("name") or cells.get("family", "") + cells.get("given", ""))
     if name in ("studenttest", "teststudent") and not cells.get("student_id") and not cells.get("email"):
         return "test student"
+    filled = [name for name, cell in cells.items() if cell]
+    if filled == ["student_id"] and len(cells) > 1 and not re.search(r"\d", cells["student_id"]):
+        return "nobody is named"  # A footer, such as Total, under the first column.
     if any(cells.get(key) for key in KEYS):
         return ""
     if why := NOT_PEOPLE.get(plain(next(filter(None, row)))) or NOT_PEOPLE.get(name):
@@ -112,7 +115,7 @@ def _person(cells: dict[str, str]) -> tuple[Person | None, str]:
     if not (given or family):
         # Without a comma there is no telling which words are which, so the name stays whole.
         family, _, given = (part.strip() for part in cells.get("name", "").partition(","))
-    keys = {name: cells.get(name, "").lstrip("#'") for name in KEYS}
+    keys = {name: re.sub(r"^(\d+)\.0$", r"\1", cells.get(name, "").lstrip("#'")) for name in KEYS}
     email = re.sub(r"^mailto:|^.*<|>$", "", keys["email"].lower())
     faults = []
     if email and not EMAIL.fullmatch(email):
