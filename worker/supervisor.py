@@ -1,6 +1,7 @@
 """Runs jobs in runners, one at a time. It checks what they send, and alone decides how a job ended."""
 
 import contextlib
+import fcntl
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -162,13 +163,14 @@ class Supervisor:
         marker = self._seed / "ready"
         if re.search("compile|triton", code) and not marker.exists():
             yield Phase(text="Setting up the compiler, which happens once")
+            self._seed.parent.mkdir(parents=True, exist_ok=True)
             # If this fails, say for want of a compiler, the job itself fails in the same way and says so.
-            with (
-                contextlib.suppress(Stopped),
-                self._start(orders.SeedTask(folder=self._seed), trusted=True) as runner,
-            ):
-                list(_until_finished(runner))
-                marker.touch()
+            with self._seed.with_suffix(".lock").open("w") as lock, contextlib.suppress(Stopped):
+                fcntl.flock(lock, fcntl.LOCK_EX)  # Workers on one machine may share the cache.
+                if not marker.exists():
+                    with self._start(orders.SeedTask(folder=self._seed), trusted=True) as runner:
+                        list(_until_finished(runner))
+                    marker.touch()
 
     @property
     def _seed(self) -> Path:

@@ -67,10 +67,11 @@ def test_only_an_unconfined_file_imports_its_neighbours(tmp_path):
 
 
 @slow
-def test_grade_passes_the_solution():
+def test_grade_finds_the_solution_correct():
     solution = folders.find("inference") / "challenges/cache/solution.py"
     done = brrrlab("grade", "inference", "cache", solution, "--json", "--device", "cpu")
-    assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "passed"), done.stdout
+    # On a busy machine it may be too slow. How often it passes is for benchmarks/submitted_code.py.
+    assert (done.returncode, json.loads(done.stdout)["status"]) in [(0, "passed"), (1, "too_slow")]
 
 
 def test_a_new_lab_in_an_extra_folder_is_listed(tmp_path):

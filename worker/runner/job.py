@@ -51,7 +51,7 @@ def _enter_sandbox(setting: Setting, watch: Watch) -> None:
     if setting.sandbox is None:
         return
     seed, private = setting.sandbox.seed, watch.scratch / ".cache"
-    if seed.is_dir():
+    if (seed / "ready").exists():
         caches.copy(seed, private)
     caches.use(private)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python would turn a file at the limit into a vague error.
