@@ -10,7 +10,7 @@ GUIDE = (ROOT / "docs/writing-labs.md").read_text()
 
 def test_every_setting_is_listed():
     used = set(re.findall(r"BRRRLAB_\w+|\w+_URL(?=\")", (ROOT / "webapp/settings.py").read_text()))
-    used |= {f"BRRRLAB_{name.upper()}" for name in [*Settings.model_fields, "lab_folders"]}
+    used |= {f"BRRRLAB_{name.upper()}" for name in [*Settings.model_fields, "data", "lab_folders"]}
     assert used == set(re.findall(r"(?m)^\| `(\w+)`", (ROOT / "docs/settings.md").read_text()))
 
 

@@ -35,3 +35,4 @@ function setUpNewWidgets() {
 remember();
 setUpNewWidgets();
 document.addEventListener("refreshed", setUpNewWidgets);
+document.documentElement.classList.add("ready");
