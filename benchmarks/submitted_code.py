@@ -14,6 +14,7 @@ from labs.protocol import Graded, GradeJob, WorkloadJob
 from labs.schema import Challenge
 from worker import settings
 from worker.supervisor import Supervisor
+from worker.turns import Turns
 
 SAMPLES = Path(__file__).parents[1] / "tests/samples/workloads"
 
@@ -58,7 +59,8 @@ def pass_rates(supervisor: Supervisor, times: int) -> None:
 
 
 def main() -> None:
-    with Supervisor(settings.load()) as supervisor:
+    chosen = settings.load()
+    with Supervisor(chosen) as supervisor, Turns(chosen.locks).measuring():
         print(f"{supervisor.device.label}, user {os.getuid()}, sandbox {supervisor.sandbox.state}")
         verdict_times(supervisor)
         if times := int(sys.argv[1]) if sys.argv[1:] else 20:

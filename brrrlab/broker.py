@@ -1,5 +1,6 @@
 """The Celery configuration that the site and the workers share."""
 
+import contextlib
 import json
 import time
 import uuid
@@ -7,6 +8,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import redis
 from celery import Celery
 from celery.exceptions import SecurityWarning
 from kombu.transport import filesystem
@@ -16,12 +18,13 @@ FILESYSTEM = "filesystem://"
 
 def celery_app(name: str, url: str) -> Celery:
     """`url` is a Redis URL, or `filesystem:///some/folder` on a machine without Redis."""
-    app = Celery(name, set_as_current=False)
+    app = Celery(name, set_as_current=False, fixups=[])  # Its Django fixup reconnects for every message.
     app.conf.update(
         broker_url=url,
         broker_transport_options={"max_retries": 2, "socket_timeout": 10},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        broker_channel_error_retry=True,
         accept_content=["json"],
         task_ignore_result=True,
         # The solo pool runs one task at a time, in order. Nothing relies on redelivery: the site sweeps.
@@ -29,6 +32,8 @@ def celery_app(name: str, url: str) -> Celery:
         worker_concurrency=1,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
     )
     if url.startswith(FILESYSTEM):
         folder = url.removeprefix(FILESYSTEM)
@@ -39,6 +44,27 @@ def celery_app(name: str, url: str) -> Celery:
             broker_transport_options=dict.fromkeys(folders, folder) | {"polling_interval": 0.05},
         )
     return app
+
+
+def ping(url: str) -> None:
+    """Raises a ValueError that says why, if the broker cannot be used. It never repeats the password."""
+    if url.startswith(FILESYSTEM):
+        return
+    try:
+        address = url.replace("redis+socket:", "unix:")
+        with redis.Redis.from_url(address, socket_connect_timeout=2, socket_timeout=2, retry=None) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise ValueError(f"Redis does not answer ({error}). Check that it runs, and REDIS_URL.") from None
+
+
+def wait_for(url: str, patience_s: float = 5) -> None:
+    deadline = time.monotonic() + patience_s
+    while time.monotonic() < deadline:
+        with contextlib.suppress(ValueError):
+            return ping(url)
+        time.sleep(0.05)
+    return ping(url)
 
 
 def serve(app: Celery, queue: str, name: str) -> None:

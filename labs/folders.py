@@ -90,7 +90,7 @@ def clean(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def digest(value: Mapping[str, object]) -> str:
+def digest(value: Mapping[str, object] | list[object]) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

@@ -22,8 +22,13 @@ HEARTBEAT_S = 2.0
 
 
 def device_queue(device: Device) -> str:
-    """Workers with the same kind of device share a queue."""
+    """Workers with the same kind of device share a queue, which lies in the site's database."""
     return "-".join(re.findall(r"[a-z0-9]+", f"{device.kind} {device.name} {device.processors}".lower()))
+
+
+def worker_queue(worker: str) -> str:
+    """Where a worker finds the one job that the site has released to it."""
+    return f"jobs-{worker}"
 
 
 def control_queue(worker: str) -> str:
@@ -101,6 +106,10 @@ class Heartbeat(Data):
     sandbox: SandboxState
     working_on: Ticket | None = None
     leaving: bool = False
+    seat: str = ""
+    """Names the physical device. Workers with the same seat take turns."""
+    trouble: str = ""
+    """Why the device is unfit for work."""
 
 
 class Started(Data):

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests import servers
 from tests.site import Site
 from worker import settings as worker_settings
 from worker.supervisor import Supervisor
@@ -12,7 +13,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """The whole product on the CPU, with real Redis and Celery. Each test signs in as someone new."""
-    with Site(tmp_path_factory.mktemp("site")) as running:
+    with Site(tmp_path_factory.mktemp("site"), BRRRLAB_METRICS_TOKEN="for-tests") as running:
         yield running
 
 
@@ -20,3 +21,9 @@ def site(tmp_path_factory):
 def supervisor():
     with Supervisor(worker_settings.load(device="cpu")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server

@@ -1,21 +1,17 @@
-"""A real `brrrlab up`, and a small HTTP client for it."""
+"""A real `brrrlab up`."""
 
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
-import time
-import urllib.error
-import urllib.parse
-import urllib.request
 from functools import cached_property
-from http.cookiejar import CookieJar
 from pathlib import Path
 
 import psutil
+
+from tests.client import LINK, Learner, wait_for
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,14 +19,6 @@ ROOT = Path(__file__).parents[1]
 def brrrlab(*arguments, **environment):
     command = [sys.executable, "-m", "brrrlab", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | environment)
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
-    return value
 
 
 def path_without(program, folder):
@@ -45,18 +33,19 @@ def path_without(program, folder):
 
 
 class Site:
-    def __init__(self, folder, device="cpu", **environment):
+    def __init__(self, folder, device="cpu", flags=(), **environment):
         self.log = folder / "up.log"
-        self.environment = os.environ | {"BRRRLAB_DATA": str(folder / "data")} | environment
+        own = {"BRRRLAB_DATA": str(folder / "data"), "BRRRLAB_LOCKS": str(folder), "BRRRLAB_WARM_UP": "0"}
+        self.environment = os.environ | own | environment
         self.environment["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
-        command = [sys.executable, "-m", "brrrlab", "up", "--port", "0", "--device", device]
+        command = [sys.executable, "-m", "brrrlab", "up", "--port", "0", "--device", device, *flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, cwd=ROOT, env=self.environment, stdout=log, stderr=log)
 
     def __enter__(self):
         def link():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"(http://\S+?)/sign-in/\S+", self.log.read_text())
+            return LINK.search(self.log.read_text())
 
         try:
             self.owner_link, self.url = wait_for(link, 300).group(0, 1)
@@ -85,48 +74,3 @@ class Site:
         family = psutil.Process(self.process.pid).children(recursive=True)
         living = [process for process in family if process.status() != psutil.STATUS_ZOMBIE]
         return sorted((p for p in living if set(words) <= set(p.cmdline())), key=lambda p: p.pid)
-
-
-class Learner:
-    def __init__(self, site, link):
-        self.url, self.cookies = site.url, CookieJar()
-        handlers = [urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(self.cookies)]
-        self.opener = urllib.request.build_opener(*handlers)
-        self.opener.open(link, timeout=60).close()
-
-    def get(self, path):
-        with self.opener.open(self.url + path, timeout=60) as response:
-            return response.read().decode()
-
-    def post(self, path, fields=None):
-        return json.loads(self.post_form(path, fields))
-
-    def post_form(self, path, fields=None):
-        token = next(cookie.value for cookie in self.cookies if cookie.name == "brrrlab_csrf")
-        body = urllib.parse.urlencode(fields or {}, doseq=True).encode()
-        try:
-            response = self.opener.open(urllib.request.Request(self.url + path, body, {"X-CSRFToken": token}))
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            return response.read().decode()
-
-    def stream(self, run, cursor=0):
-        """Each message of a run, with its cursor under `id` where it has one."""
-        request = urllib.request.Request(f"{self.url}/runs/stream/?run={run['id']}")
-        request.add_header("Last-Event-ID", str(cursor))
-        with self.opener.open(request, timeout=60) as response:
-            event_id = None
-            for line in response:
-                if line.startswith(b"id: "):
-                    event_id = int(line[4:])
-                elif line.startswith(b"data: "):
-                    yield json.loads(line[6:]) | {"id": event_id}
-                    event_id = None
-
-    def predict_chain(self):
-        assert "error" not in self.post("/labs/intensity/answer/shape/", {"answer": ["1"] * 10})
-        assert "error" not in self.post("/labs/intensity/answer/gain/", {"answer": "8x"})
-
-    def run_chain(self, **changes):
-        return self.post("/labs/intensity/run/chain/", {f"set-{key}": text for key, text in changes.items()})

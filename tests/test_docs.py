@@ -9,8 +9,13 @@ GUIDE = (ROOT / "docs/writing-labs.md").read_text()
 
 
 def test_every_setting_is_listed():
-    used = set(re.findall(r"BRRRLAB_\w+|\w+_URL(?=\")", (ROOT / "webapp/settings.py").read_text()))
-    used |= {f"BRRRLAB_{name.upper()}" for name in [*Settings.model_fields, "data", "lab_folders"]}
+    source = "".join(
+        path.read_text()
+        for name in ("brrrlab", "labs", "webapp", "worker")
+        for path in (ROOT / name).rglob("*.py")
+    )
+    used = {name.removesuffix("_FILE") for name in re.findall(r'"(BRRRLAB_\w+|[A-Z]+_URL)"', source)}
+    used |= {f"BRRRLAB_{name.upper()}" for name in Settings.model_fields}
     assert used == set(re.findall(r"(?m)^\| `(\w+)`", (ROOT / "docs/settings.md").read_text()))
 
 

@@ -6,6 +6,9 @@ import secrets
 import tempfile
 from pathlib import Path
 
+LOCK = "up.lock"
+DATABASE = "brrrlab.sqlite3"
+
 
 def locate() -> Path:
     shared = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
@@ -23,3 +26,10 @@ def secret_key(folder: Path) -> str:
             draft.flush()
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def private_broker(folder: Path) -> str:
+    """The URL of the broker that a running `brrrlab up` has started for this folder, if any."""
+    with contextlib.suppress(OSError):
+        return (folder / LOCK).read_text().strip()
+    return ""

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
+from django.db import DataError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
@@ -17,6 +20,7 @@ from webapp.rosters.writing import never_a_formula
 # Nothing is loaded from another host. Plotly needs inline styles, and blobs to save a chart as an image.
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'"
 SIGNED_OUT = "You are signed out. Sign in from another tab and try again: what you typed is still here."
+log = logging.getLogger(__name__)
 
 
 def content_security_policy(
@@ -28,6 +32,22 @@ def content_security_policy(
         return response
 
     return middleware
+
+
+class DatabaseRefusals(MiddlewareMixin):
+    """PostgreSQL refuses some text that SQLite takes, and may be restarting. Neither is a crash of ours."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, DataError):
+            message, status = "That holds a null character, or is too long or too large to store.", 400
+        elif isinstance(error, OperationalError):
+            log.error("The database failed: %s", error)
+            message, status = "The database is not answering. Try again in a moment.", 503
+        else:
+            return None
+        if "text/html" in request.headers.get("Accept", ""):
+            return HttpResponse(message, status=status, content_type="text/plain")
+        return refusal(message, status)
 
 
 def learner(request: HttpRequest) -> User | None:

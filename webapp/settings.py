@@ -3,36 +3,43 @@
 import warnings
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.http.request import split_domain_port
 
-from webapp import data_folder
+from brrrlab import environment
+from webapp import configuring, data_folder
 
 django_stubs_ext.monkeypatch()  # So that forms can be annotated with their models.
 env = environ.Env()
 PACKAGE = Path(__file__).parent
 
 DATA = data_folder.locate()
-SECRET_KEY = env.str("BRRRLAB_SECRET_KEY", "") or data_folder.secret_key(DATA)
+SECRET_KEY = environment.secret("BRRRLAB_SECRET_KEY") or data_folder.secret_key(DATA)
+METRICS_TOKEN = environment.secret("BRRRLAB_METRICS_TOKEN")
 DEBUG = env.bool("BRRRLAB_DEBUG", False)
+TIME_ZONE = configuring.time_zone("BRRRLAB_TIME_ZONE")
+BROKER_URL = environment.broker_url() or data_folder.private_broker(DATA) or f"filesystem://{DATA}/broker"
+ACTIVE_RUNS_PER_LEARNER = configuring.whole_number("BRRRLAB_ACTIVE_RUNS_PER_LEARNER", 3, least=1)
+DEVICE_MINUTES_PER_HOUR = configuring.whole_number("BRRRLAB_DEVICE_MINUTES_PER_HOUR", 20)
+KEEP_TRACES_DAYS = configuring.whole_number("BRRRLAB_KEEP_TRACES_DAYS", 0)
+
+SITE_URL = configuring.site_url("BRRRLAB_URL")
 ALLOWED_HOSTS = [name.strip() for name in env.list("BRRRLAB_ALLOWED_HOSTS", default=[])]
 ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
-TIME_ZONE = env.str("BRRRLAB_TIME_ZONE", "UTC")
-BROKER_URL = env.str("BRRRLAB_BROKER_URL", "") or env.str("REDIS_URL", "") or f"filesystem://{DATA}/broker"
-ACTIVE_RUNS_PER_LEARNER = env.int("BRRRLAB_ACTIVE_RUNS_PER_LEARNER", 3)
+if SITE_URL:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(SITE_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if SITE_URL.startswith("https:"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    SECURE_SSL_HOST = urlsplit(SITE_URL).netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
 
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db("DATABASE_URL")}
-else:
-    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA / "brrrlab.sqlite3"}}
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
-    # A deferred transaction that turns into a write fails at once under contention. An immediate one waits.
-    DATABASES["default"]["OPTIONS"] = {
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 20,
-        "init_command": "PRAGMA journal_mode=WAL",
-    }
+DATABASES = {"default": configuring.database("DATABASE_URL", DATA / data_folder.DATABASE)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -48,6 +55,7 @@ INSTALLED_APPS = [
     "webapp.playground",
     "webapp.courses",
     "webapp.authoring",
+    "webapp.operations",
     "axes",
 ]
 MIDDLEWARE = [
@@ -59,6 +67,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "webapp.http.DatabaseRefusals",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
@@ -85,7 +94,8 @@ AUTH_PASSWORD_VALIDATORS = [
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 # By account and never by address, because a whole class may sit behind one.
 AXES_LOCKOUT_PARAMETERS = ["username"]
-SILENCED_SYSTEM_CHECKS = ["axes.W006"]
+# The second asks to put the domain on the browsers' preload list, which is its owner's decision.
+SILENCED_SYSTEM_CHECKS = ["axes.W006", "security.W021"]
 AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 10, timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = AXES_VERBOSE = False
@@ -114,8 +124,8 @@ warnings.filterwarnings("ignore", "No directory at|StreamingHttpResponse must co
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"format": environment.LOG_FORMAT}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "webapp": {"level": environment.log_level()}},
 }

@@ -1,9 +1,13 @@
+from typing import Any
+
 from django import template
 from django.templatetags.static import static
 from django.utils.safestring import SafeString, mark_safe
 
 from labs import prose, quantities
 from webapp import browser_libraries
+from webapp.http import learner
+from webapp.runs import choosing
 
 register = template.Library()
 
@@ -43,3 +47,12 @@ def grade_label(status: str) -> str:
 @register.filter
 def score(value: float | str) -> str:
     return value if isinstance(value, str) else f"{round(value, 2):g}"
+
+
+@register.inclusion_tag("runs/device_choice.html", takes_context=True)
+def device_choice(context: template.RequestContext) -> dict[str, Any]:
+    """Shown only where there is a choice."""
+    user = learner(context.request)
+    offer = choosing.on_offer() if user else {}
+    worker = choosing.choose_worker(user=user) if len(offer) > 1 else None
+    return {"offer": offer, "worker": worker, "next": context.request.path}

@@ -52,6 +52,8 @@ urlpatterns = [
     path("", include("webapp.courses.urls")),
     path("write/", include("webapp.authoring.urls")),
     path("devices/", instruments.devices, name="devices"),
+    path("devices/choose/", runs.choose_device, name="choose-device"),
+    path("", include("webapp.operations.urls")),
     path("glossary/", lessons.reference, {"name": "glossary"}, name="glossary"),
     path("guide/", lessons.reference, {"name": "guide"}, name="guide"),
     path("read/", lessons.read_quantity, name="read-quantity"),

@@ -1,6 +1,9 @@
 """A worker's settings, from the environment. docs/settings.md lists them."""
 
 import os
+import re
+import tempfile
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -19,6 +22,12 @@ def host_memory_bytes() -> int:
         return total
 
 
+@cache
+def processor_features() -> str:
+    found = re.search(r"(?m)^(flags|Features)\s*:.*", Path("/proc/cpuinfo").read_text())
+    return found[0] if found else ""
+
+
 def _default_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "brrrlab"
 
@@ -26,6 +35,8 @@ def _default_cache() -> Path:
 class Settings(BaseModel):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     cache: Path = Field(default_factory=_default_cache)
+    locks: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
+    warm_up: bool = True
     activity_counters: bool = True
     unconfined: bool = False
     lab_time_limit_s: float = Field(600, gt=0)
@@ -36,10 +47,20 @@ class Settings(BaseModel):
     code_output_kib: int = Field(256, gt=0)
 
     @property
+    def compiled(self) -> Path:
+        """Compile caches are kept apart by processor.
+
+        Inductor's key leaves out the width of the vectors. Code cached on a CPU with AVX-512 is reused on
+        one without, where it skips every other eight elements and so looks twice as fast.
+        """
+        return self.cache / "compiled" / folders.digest([processor_features()])[:12]
+
+    @property
     def hidden(self) -> list[Path]:
-        """Folders that confined code must not read, even if they lie inside one that it may."""
-        data = os.environ.get("BRRRLAB_DATA")
-        return [self.cache, *folders.extra(), *([Path(data).expanduser()] if data else [])]
+        """Folders and files that confined code must not read, even if they lie inside one that it may."""
+        names = ("BRRRLAB_DATA", "REDIS_URL_FILE", "BRRRLAB_BROKER_URL_FILE")
+        named = [Path(path).expanduser() for path in map(os.environ.get, names) if path]
+        return [self.cache, *folders.extra(), *named]
 
     def limits(self, trusted: bool) -> Limits:
         most_bytes = int(0.8 * host_memory_bytes())
@@ -77,4 +98,5 @@ def load(**overrides: object) -> Settings:
                 f"There is no device {error['input']}. Choose auto, cpu, cuda or cuda:N."
             ) from None
         raise ValueError(f"BRRRLAB_{name.upper()}={error['input']} is not usable: {error['msg']}.") from None
-    return settings.model_copy(update={"cache": settings.cache.expanduser().resolve()})
+    paths = {name: getattr(settings, name).expanduser().resolve() for name in ("cache", "locks")}
+    return settings.model_copy(update=paths)

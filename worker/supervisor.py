@@ -1,7 +1,6 @@
 """Runs jobs in runners, one at a time. It checks what they send, and alone decides how a job ended."""
 
 import contextlib
-import fcntl
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -19,10 +18,12 @@ from worker.runner.channel import Garbled
 from worker.runner.forks import Cancelled, Parent, Runner, Stopped
 from worker.sandbox import self_test
 from worker.settings import Settings
+from worker.turns import Turns
 
 MAX_EVENTS = 2000
 MAX_EVENT_BYTES = 48 * 2**20
 """For all of a job's events together, which the site will store."""
+CHECK_UP_S = 30
 RUNNERS_MAY_SEND = (Phase, protocol.Measured, Missed, protocol.Judged, protocol.Reported)
 
 
@@ -62,6 +63,24 @@ class Supervisor:
         assert self._device
         return self._device
 
+    def check_up(self) -> str:
+        """The device's seat, or a DeviceError that says what is wrong with it."""
+        try:
+            with self._start(orders.CheckUpTask(), trusted=True, wall_s=CHECK_UP_S) as runner:
+                [seat] = [event.text for event in _until_finished(runner) if isinstance(event, Printed)]
+        except Stopped as stopped:
+            self._parent.close()  # The fault may lie in what the parent remembers of the driver.
+            raise DeviceError(str(stopped)) from None
+        return seat
+
+    def compile(self, job: protocol.ExperimentJob | None, cancelled: Callable[[], bool]) -> None:
+        """Fill the cache for an installed lab's experiment, or with None, the seed for submitted code."""
+        with self._cancelled_by(cancelled):
+            if job:
+                self._finish(orders.CompileTask(job=job))
+            else:
+                self._grow_seed()
+
     @cached_property
     def sandbox(self) -> protocol.SandboxState:
         """Whether submitted code can be confined here, found by trying."""
@@ -90,14 +109,16 @@ class Supervisor:
         file that a workload should be run from, unconfined.
         """
         yield Started(device=self.device)
-        self._cancelled, failure = cancelled, ""
+        failure = ""
+        events = (
+            self._grade(job, trusted) if isinstance(job, GradeJob) else self._measure(job, trusted, local)
+        )
         try:
-            for event in (
-                self._grade(job, trusted) if isinstance(job, GradeJob) else self._measure(job, trusted, local)
-            ):
-                if isinstance(event, Missed) and event.gap.failed:
-                    failure = failure or event.gap.reason
-                yield event
+            with self._cancelled_by(cancelled):
+                for event in events:
+                    if isinstance(event, Missed) and event.gap.failed:
+                        failure = failure or event.gap.reason
+                    yield event
         except Cancelled:
             yield Finished(state="cancelled")
         except Stopped as stopped:
@@ -112,6 +133,12 @@ class Supervisor:
             yield Finished(state="failed", message="The process sent something that is not a result.")
         else:
             yield Finished(state="failed" if failure else "done", message=failure)
+
+    @contextlib.contextmanager
+    def _cancelled_by(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+        self._cancelled = cancelled
+        try:
+            yield
         finally:
             self._cancelled = lambda: False
 
@@ -160,25 +187,34 @@ class Supervisor:
     def _ready_sandbox(self, code: str) -> Iterator[Event]:
         if self.sandbox.refusal:
             raise Stopped(self.sandbox.refusal)
-        marker = self._seed / "ready"
-        if re.search("compile|triton", code) and not marker.exists():
+        if re.search("compile|triton", code) and not (self._seed / "ready").exists():
             yield Phase(text="Setting up the compiler, which happens once")
-            self._seed.parent.mkdir(parents=True, exist_ok=True)
             # If this fails, say for want of a compiler, the job itself fails in the same way and says so.
-            with self._seed.with_suffix(".lock").open("w") as lock, contextlib.suppress(Stopped):
-                fcntl.flock(lock, fcntl.LOCK_EX)  # Workers on one machine may share the cache.
-                if not marker.exists():
-                    with self._start(orders.SeedTask(folder=self._seed), trusted=True) as runner:
-                        list(_until_finished(runner))
-                    marker.touch()
+            with contextlib.suppress(Stopped):
+                self._grow_seed()
+
+    def _grow_seed(self) -> None:
+        # Workers on one machine may share the cache.
+        with Turns(self._seed.parent).wait_for(self._seed.name, self._cancelled) as ours:
+            if not ours:
+                raise Cancelled
+            if not (self._seed / "ready").exists():
+                self._finish(orders.SeedTask(folder=self._seed))
+                (self._seed / "ready").touch()
+
+    def _finish(self, task: orders.Task) -> None:
+        with self._start(task, trusted=True) as runner:
+            list(_until_finished(runner))
 
     @property
     def _seed(self) -> Path:
         return (
-            self.settings.cache / "seed" / folders.digest(self.device.software | {"": self.device.name})[:16]
+            self.settings.compiled
+            / "seed"
+            / folders.digest(self.device.software | {"": self.device.name})[:16]
         )
 
-    def _start(self, task: orders.Task, trusted: bool) -> Runner:
+    def _start(self, task: orders.Task, trusted: bool, wall_s: float | None = None) -> Runner:
         settings, sandbox = self.settings, None
         if not trusted:
             sandbox = orders.Sandbox(confine=not settings.unconfined, seed=self._seed, hidden=settings.hidden)
@@ -189,7 +225,8 @@ class Supervisor:
             counters=settings.activity_counters,
             sandbox=sandbox,
         )
-        runner = self._parent.fork(settings.limits(trusted), self._cancelled)
+        limits = settings.limits(trusted).model_copy(update={"wall_s": wall_s} if wall_s else {})
+        runner = self._parent.fork(limits, self._cancelled)
         runner.send(setting.model_dump_json().encode())
         runner.send(task.model_dump_json().encode())
         return runner

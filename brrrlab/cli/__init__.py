@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from brrrlab.cli import lab, measure, roster, serve
+from brrrlab.cli import lab, measure, operate, roster, serve
 
 app = typer.Typer(
     help="Learn what deep-learning code waits for: predict, measure, explain the gap.",
@@ -23,6 +23,9 @@ def _print_in_any_locale() -> None:
 
 app.command()(serve.up)
 app.command()(serve.worker)
+app.command()(operate.doctor)
+app.command()(operate.backup)
+app.command()(operate.restore)
 app.command()(measure.calibrate)
 app.command()(measure.diagnose)
 app.command()(measure.grade)

@@ -1,35 +1,52 @@
 """`brrrlab up` and `brrrlab worker`."""
 
-import os
-from pathlib import Path
+import logging
+import sys
 from typing import Annotated
 
 import typer
 
+from brrrlab import children, environment
 from brrrlab.cli import terminal
-from brrrlab.cli.terminal import DeviceName
+from brrrlab.cli.terminal import DataFolder, DeviceName
+from worker import settings
+from worker.supervisor import Supervisor
 
 
 def up(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
-    data: Annotated[Path | None, typer.Option(help="The folder for the database and the secret.")] = None,
+    data: DataFolder = None,
     device: DeviceName = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="The workers run elsewhere.")] = False,
 ) -> None:
     """Start the site, a broker and a worker, and print a link that signs you in."""
     from brrrlab import stack
 
     with terminal.plain_errors():
-        stack.run(host, port, data, device)
+        stack.run(host, port, data, device, with_worker=not no_worker)
 
 
 def worker(device: DeviceName = None) -> None:
-    """Take jobs from the broker at REDIS_URL and run them on this machine's device."""
+    """Take jobs from the broker at REDIS_URL, and run them on each of this machine's GPUs or on its CPU."""
+    from brrrlab import broker
+    from worker import slots
     from worker.service import Service
 
     with terminal.plain_errors():
-        url = os.environ.get("BRRRLAB_BROKER_URL") or os.environ.get("REDIS_URL")
-        if not url:
+        if not (url := environment.broker_url()):
             raise ValueError("Set REDIS_URL to the site's broker, such as redis://host:6379/0.")
-        with terminal.supervising(device) as supervisor:
-            Service(supervisor, url).serve()
+        logging.basicConfig(format=environment.LOG_FORMAT)
+        logging.getLogger("worker").setLevel(environment.log_level())
+        broker.wait_for(url)
+        chosen = settings.load(device=device)
+        if len(devices := slots.devices(chosen.device)) == 1:
+            with Supervisor(chosen) as supervisor:
+                return Service(supervisor, url).serve()
+        command = [sys.executable, "-m", "brrrlab", "worker", "--device"]
+        family = [children.Child(f"worker for {each}", [*command, each]) for each in devices]
+        with children.family(family):
+            for child in family:
+                child.start()
+            children.keep_alive(family)
+        return None

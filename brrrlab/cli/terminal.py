@@ -17,8 +17,12 @@ from rich.text import Text
 from labs.protocol import Event, ExperimentJob, GradeJob, Phase, WorkloadJob
 from worker import settings
 from worker.supervisor import Supervisor
+from worker.turns import Turns
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+DataFolder = Annotated[
+    Path | None, typer.Option("--data", help="The folder for the database and the secret.")
+]
 DeviceName = Annotated[str | None, typer.Option("--device", help="auto (the default), cpu, cuda or cuda:N.")]
 
 
@@ -33,7 +37,8 @@ def plain_errors() -> Iterator[None]:
 
 @contextmanager
 def supervising(device: str | None, recalibrate: bool = False) -> Iterator[Supervisor]:
-    with Supervisor(settings.load(device=device)) as supervisor:
+    chosen = settings.load(device=device)
+    with Supervisor(chosen) as supervisor, Turns(chosen.locks).measuring():
         with Console(stderr=True).status("Loading PyTorch") as status:
             supervisor.probe(recalibrate, lambda text: status.update(Text(text)))
         if supervisor.settings.unconfined:

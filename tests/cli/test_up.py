@@ -6,7 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.site import Learner, Site, brrrlab, path_without, wait_for
+from tests.client import Learner, wait_for
+from tests.site import Site, brrrlab, path_without
 
 pytestmark = pytest.mark.slow
 SMALL = {"repeats": "1 32", "n": "2^16"}

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.site import Learner, Site
+from tests.client import Learner
+from tests.site import Site
 
 
 def test_a_request_reaches_cuda_and_streams_back_the_roofline_shape(tmp_path):

@@ -6,12 +6,14 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labs import protocol
+from labs import folders, loader, protocol
 from tests.webapp.classes import answer, assign, make_course, publish
 from webapp.courses import gradebook
 from webapp.courses.models import Assignment, Course, Mark, Member
 from webapp.courses.terms import Terms
 from webapp.library import shelf
+from webapp.library.models import AuthoredLab, Publication
+from webapp.runs import queueing
 from webapp.runs.models import Run
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -157,3 +159,30 @@ def test_a_copy_keeps_times_of_day_and_takes_no_people(course, teacher):
     copy = Course.objects.get(title="Next")
     assert copy.assignments.get().due_at == datetime(2027, 6, 1, 23, 59, tzinfo=BERLIN)
     assert copy.members.count() == 1 and copy.code != course.code
+
+
+def test_a_regrade_grades_changed_challenges_again_behind_everybody(
+    course, teacher, ada, bob, worker, finish
+):
+    def release(number, within):
+        files = folders.read(folders.TEMPLATE)
+        files["lab.md"] = files["lab.md"].replace("within: 3\n", f"within: {within}\n")
+        draft, _ = AuthoredLab.objects.get_or_create(
+            slug="own", author=teacher.user, defaults={"files": files}
+        )
+        version = shelf.version_of(loader.parse("own", files))
+        return Publication.objects.create(lab=draft, number=number, version=version, recordings={}).version
+
+    assignment = assign(course, release(1, 2), ["add_up"])
+    reply = ada.post("/labs/own/submit/add_up/", {"source": "def solve(x): return x.sum(-1)"}).json()
+    finish(Run.objects.get(pk=reply["id"]), [protocol.Graded(status="wrong", message="")])
+    version, path = release(2, 3), f"/classes/{course.pk}/assignments/{assignment.pk}/regrade/"
+    assert "Grade 1 submission again" in teacher.page(path)
+    teacher.post(path, {"grade": ""}), teacher.post(path, {"grade": ""})
+    live, again = bob.predict().run(), Run.objects.get(execution__background=True)
+    assert list(queueing.waiting()) == [live.execution, again.execution]
+    finish(live), finish(again, [protocol.Graded(status="passed", message="")])
+    assert score(ada, assignment) == 0 and str(again.pk) not in ada.page("/runs/")
+    assert teacher.get(path).context["changes"][0][2] > 0
+    teacher.post(path, {"version": version.digest})
+    assert score(ada, assignment) > 0 and ada.get(f"/runs/{again.pk}/").status_code == 200

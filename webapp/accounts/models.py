@@ -9,6 +9,13 @@ class User(AbstractUser):
         "instructor", default=False, help_text="May make classes and write labs."
     )
 
+    device_queue = models.CharField(max_length=200, blank=True, help_text="The kind of device they chose.")
+
+    @property
+    def is_operator(self) -> bool:
+        """Whether they look after the site's workers and queue."""
+        return self.is_staff or self.is_superuser
+
     @property
     def may_teach(self) -> bool:
         return self.is_instructor or self.is_superuser

@@ -31,6 +31,9 @@ def people(request: HttpRequest) -> HttpResponse:
         context = {"error": privacy.why_not_erasable(user)}
         if not context["error"] and request.POST.get("confirm"):
             privacy.erase(user)
+    elif user and do in ("staff", "unstaff"):
+        user.is_staff = do == "staff"
+        user.save(update_fields=["is_staff"])
     elif user:
         user.is_instructor = do == "appoint"
         user.save(update_fields=["is_instructor"])

@@ -32,7 +32,7 @@ def start(user: User, draft: AuthoredLab, to_publish: bool) -> None:
         raise ValueError(f"Mend the faults first. {faults[0]}")
     job = CheckJob(slug=lab.slug, files=lab.files)
     run = submitting.submit(
-        user, submitting.worker_for_code(), job, shelf.version_of(lab), CHECK, shareable=False
+        user, submitting.worker_for_code(user), job, shelf.version_of(lab), CHECK, shareable=False
     )
     Check.objects.update_or_create(lab=draft, run=run, defaults={"to_publish": to_publish})
 

@@ -27,7 +27,7 @@ def work_on(assignment: Assignment, members: Iterable[Member]) -> dict[int | Non
     answers = Answer.objects.filter(slug=assignment.slug, user__in=users).select_related("run__execution")
     found: dict[int | None, Work] = defaultdict(lambda: defaultdict(list))
     for answer in answers.defer("run__execution__job"):
-        if answer.kind != "challenge" or (answer.run and answer.run.grade not in ("", "unavailable")):
+        if answer.kind != "challenge" or (answer.run and answer.run.is_graded):
             found[answer.user_id][answer.step].append(answer)
     return found
 
@@ -57,6 +57,13 @@ def earned(
 @transaction.atomic
 def refresh(assignment: Assignment, members: Iterable[Member] | None = None) -> None:
     members = list(assignment.course.members.filter(role=Role.STUDENT) if members is None else members)
+    # An answer and a grade may arrive together. Whichever is second must see the first.
+    list(
+        Member.objects.filter(pk__in=[each.pk for each in members])
+        .order_by("pk")
+        .select_for_update(no_key=True)
+        .values("pk")
+    )
     work, solutions_at = work_on(assignment, members), terms.solutions_at(assignment)
     known = {mark.member_id: mark for mark in assignment.marks.filter(member__in=members)}
     fresh = []

@@ -4,7 +4,9 @@ from zoneinfo import ZoneInfo
 from django.db import models
 
 from webapp.accounts.models import User
+from webapp.lessons.models import Answer
 from webapp.library.models import LabVersion
+from webapp.runs.models import Run
 
 
 def new_code() -> str:
@@ -117,3 +119,17 @@ class Upload(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Resubmission(models.Model):
+    """A submission graded by another version of its challenge. It counts once a regrade is applied."""
+
+    answer = models.ForeignKey(Answer, on_delete=models.CASCADE, related_name="+")
+    version = models.ForeignKey(LabVersion, on_delete=models.PROTECT)
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["answer", "version"], name="graded_again_once")]
+
+    def __str__(self) -> str:
+        return f"{self.answer} on {self.version}"

@@ -1,4 +1,4 @@
-"""Moves an assignment to another version of its lab, and marks the stored answers to questions again."""
+"""Moves an assignment to another version of its lab, and marks the stored answers again."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,12 +9,13 @@ from django.db import transaction
 from labs import marking
 from labs.schema import Lab, Question
 from labs.vocabulary import Scope
-from webapp.courses import marks, terms
+from webapp.courses import marks, resubmitting, terms
 from webapp.courses.models import Assignment, Mark, Member, Role
 from webapp.courses.terms import Terms
 from webapp.lessons.models import Answer
 from webapp.library import shelf
 from webapp.runs import presenting
+from webapp.runs.models import Run
 
 
 @dataclass
@@ -34,11 +35,30 @@ class Regrade:
     steps: list[str]
     changes: list[Change] = field(default_factory=list)
     flipped: dict[Answer, bool] = field(default_factory=dict)
+    submissions: dict[Answer, Run | None] = field(default_factory=dict)
+    """Those to challenges that have changed, each with its new grading if that has been asked for."""
+
+    @property
+    def ungraded(self) -> list[Answer]:
+        return [
+            answer
+            for answer, run in self.submissions.items()
+            if not (run and (run.is_active or run.is_graded))
+        ]
+
+    @property
+    def under_way(self) -> int:
+        return sum(run.is_active for run in self.submissions.values() if run)
 
     @transaction.atomic
     def apply(self, may_lower: bool) -> None:
         for answer, correct in self.flipped.items():
-            if correct or may_lower:
+            if not (correct or may_lower):
+                continue
+            if run := self.submissions.get(answer):
+                Run.objects.filter(pk=run.pk).update(step=answer.step)  # The student may now see it.
+                Answer.objects.filter(pk=answer.pk).update(run=run, lab_version=run.execution.lab_version)
+            else:
                 Answer.objects.filter(pk=answer.pk).update(correct=correct, feedback="")
         for change in self.changes:
             Mark.objects.filter(pk=change.mark.pk).update(floor=0 if may_lower else change.before)
@@ -55,6 +75,11 @@ def plan(assignment: Assignment, lab: Lab) -> Regrade:
     work, solutions_at = marks.work_on(assignment, members), terms.solutions_at(assignment)
     known = {mark.member_id: mark for mark in assignment.marks.all()}
     version = cache(shelf.version_by_id)
+    answers = [answer for steps in work.values() for attempts in steps.values() for answer in attempts]
+    regrade.submissions = resubmitting.outdated(answers, lab)
+    for answer, run in regrade.submissions.items():
+        if run and run.is_graded and (run.grade == "passed") != marks.succeeded(answer):
+            regrade.flipped[answer] = run.grade == "passed"
     for member in members:
         for step in lab.all(Question):
             for answer in work[member.user_id].get(step.id, []):

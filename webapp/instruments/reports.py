@@ -1,5 +1,6 @@
 """What the template and the plots of a report need."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from labs.advice import advise
@@ -29,10 +30,10 @@ def context(report: Report, device: Device, trace_url: str) -> dict[str, Any]:
         "lab": next((shelf.course()[slug] for slug in advice.labs if slug in shelf.course()), None),
         "split": [
             {"regime": regime, "time_s": time_s, "share": time_s / report.wall_s}
-            for regime, time_s in report.split_s.items()
+            for regime, time_s in _largest_first(report.split_s)
             if time_s >= 0.0005 * report.wall_s or regime == "unexplained"
         ],
-        "families": [(family, time_s / busy_s) for family, time_s in report.families_s.items()],
+        "families": [(family, time_s / busy_s) for family, time_s in _largest_first(report.families_s)],
         "tabs": TABS,
         "trace_url": trace_url,
         "plots": {
@@ -42,6 +43,11 @@ def context(report: Report, device: Device, trace_url: str) -> dict[str, Any]:
             "timeline": report.timeline.model_dump(),
         },
     }
+
+
+def _largest_first(times_s: Mapping[Any, float]) -> list[tuple[str, float]]:
+    """PostgreSQL does not keep the order of an object's keys."""
+    return sorted(times_s.items(), key=lambda item: (-item[1], item[0]))
 
 
 def roofs(device: Device, names: list[str]) -> list[dict[str, Any]]:

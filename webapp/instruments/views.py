@@ -8,6 +8,7 @@ from labs import chrome_trace
 from labs.ceilings import CEILINGS, datasheet
 from labs.report import Report
 from labs.results import Device
+from webapp.http import refusal
 from webapp.instruments import reports
 from webapp.lessons.result_views import visible_recording, visible_run
 from webapp.library import shelf
@@ -18,7 +19,12 @@ from webapp.runs.models import Worker
 def run_report(request: HttpRequest, run_id: UUID, index: int, trace: bool = False) -> HttpResponse:
     run = visible_run(request, run_id)
     device = next((event.device for event in run.events("started") if event.kind == "started"), None)
-    return _respond(request, run.report(index), device, trace)
+    report = run.report(index)
+    if report is None and any(
+        event.kind == "verdict" and event.index == index for event in run.events("verdict")
+    ):
+        return refusal("This run is old, and its trace has been pruned. Run it again to get a new one.", 410)
+    return _respond(request, report, device, trace)
 
 
 def recorded_report(

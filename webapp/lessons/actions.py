@@ -59,7 +59,7 @@ def run(standing: Standing, name: str, given: Mapping[str, str], card: str | Non
         )
         at_defaults = True
     else:
-        worker = submitting.choose_worker(experiment.devices)
+        worker = submitting.choose_worker(experiment.devices, standing.user)
         values = params.resolve(experiment, given, worker.device.kind if worker else "cpu")
         if worker is None:
             raise ValueError(f"{submitting.NO_WORKER} Meanwhile, you can go on with a recording.")

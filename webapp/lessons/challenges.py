@@ -25,7 +25,7 @@ LANGUAGES = {"pytorch": "PyTorch", "triton": "Triton", "cuda": "CUDA C++"}
 def context(standing: Standing, step: Challenge) -> dict[str, Any]:
     lab, user = standing.lab, standing.user
     files = challenges.files(lab, step)
-    worker = submitting.choose_worker(step.devices) if user else None
+    worker = submitting.choose_worker(step.devices, user, code=True) if user else None
     unavailable = submitting.why_not_gradable(step, worker) if user else ""
     hints = step.hints[: standing.hints_taken(step)]
     shown: dict[str, Any] = {
@@ -86,7 +86,7 @@ def submit(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
     try:
         drafts.save(user, f"{slug}/{step_id}", typed)
         job = GradeJob(slug=slug, files=lab.files, challenge=step.id, source=workload.tidy(typed))
-        worker = submitting.choose_worker(step.devices)
+        worker = submitting.choose_worker(step.devices, user, code=True)
         if problem := workload.syntax_error(job.source) or submitting.why_not_gradable(step, worker):
             raise ValueError(problem)
         assert worker

@@ -16,7 +16,7 @@ from webapp.runs.models import Run
 
 def for_step(standing: Standing, step: schema.Run) -> dict[str, Any]:
     lab, experiment = standing.lab, standing.lab.experiments[step.id]
-    worker = submitting.choose_worker(experiment.devices) if standing.user else None
+    worker = submitting.choose_worker(experiment.devices, standing.user) if standing.user else None
     kind = worker.device.kind if worker else "cuda"
     defaults = params.resolve(experiment, {}, kind)
     recordings = [

@@ -104,7 +104,8 @@ def stream(request: HttpRequest) -> HttpResponseBase:
         run_id: (_own_sealed(request, run_id) or visible_run(request, run_id)).execution_id
         for run_id in run_ids
     }
-    connection.close()  # Otherwise each open chart would hold one for as long as it stays open.
+    if not connection.in_atomic_block:
+        connection.close()  # Otherwise each open chart would hold one for as long as it stays open.
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingHttpResponse(
         live.stream(executions, cursor), content_type="text/event-stream", headers=headers

@@ -25,7 +25,7 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "course": course,
         "resume": next((entry for entry in unfinished if entry.done), unfinished[0] if unfinished else None),
-        "worker": submitting.choose_worker(),
+        "worker": submitting.choose_worker(user=learner(request)),
         "classes": user.memberships.filter(active=True).select_related("course")
         if (user := learner(request))
         else [],

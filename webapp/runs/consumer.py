@@ -3,44 +3,71 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, connection
+from django.utils import timezone
 
 from brrrlab import broker
 from labs import protocol
-from webapp.runs import queueing, sending, storing
+from webapp.runs import pruning, queueing, sending, storing
 
-SWEEP_EVERY_S = 3
+SWEEP_EVERY_S = 2
+PRUNE_EVERY_S = 3600
+DATABASE_PATIENCE_S = 15
 log = logging.getLogger(__name__)
 
 
 def serve() -> None:
     app = sending.app()
-    app.task(name=protocol.DISPATCH_TASK)(queueing.dispatch)
+    app.task(name=protocol.DISPATCH_TASK)(_dispatch)
     app.task(name=protocol.HEARTBEAT_TASK)(_heartbeat)
     app.task(name=protocol.EVENT_TASK)(_event)
-    threading.Thread(target=_sweep_for_ever, daemon=True).start()
+    queueing.waiting().update(heard_at=timezone.now())  # The workers may be starting too.
+    threading.Thread(
+        target=_every, args=[SWEEP_EVERY_S, queueing.sweep, queueing.dispatch], daemon=True
+    ).start()
+    threading.Thread(target=_every, args=[PRUNE_EVERY_S, pruning.prune], daemon=True).start()
     broker.serve(app, protocol.RESULTS_QUEUE, "results")
 
 
+def _dispatch() -> None:
+    _patiently(queueing.dispatch)
+
+
 def _heartbeat(beat: dict[str, Any]) -> None:
-    storing.store_heartbeat(protocol.Heartbeat.model_validate(beat))
+    _patiently(partial(storing.store_heartbeat, protocol.Heartbeat.model_validate(beat)))
 
 
 def _event(worker: str, ticket: dict[str, Any], sequence: int, data: dict[str, Any]) -> None:
     event = protocol.EVENT.validate_python(data)
-    storing.store_event(worker, protocol.Ticket.model_validate(ticket), sequence, event)
+    _patiently(partial(storing.store_event, worker, protocol.Ticket.model_validate(ticket), sequence, event))
     if isinstance(event, protocol.Finished):
-        queueing.dispatch()
+        _dispatch()
 
 
-def _sweep_for_ever() -> None:
+def _patiently(work: Callable[[], None]) -> None:
+    """The broker will not send a message again, so we hold on to it while the database restarts."""
+    deadline = time.monotonic() + DATABASE_PATIENCE_S
     while True:
-        time.sleep(SWEEP_EVERY_S)
         try:
-            queueing.sweep()
-            queueing.dispatch()
-        except Exception:
-            log.exception("The sweep failed, and will be tried again.")
-            close_old_connections()
+            return work()
+        except (OperationalError, InterfaceError) as error:
+            connection.close()
+            if time.monotonic() > deadline:
+                raise
+            log.warning("The database failed (%s). Trying again.", str(error).partition("\n")[0])
+            time.sleep(0.5)
+
+
+def _every(period_s: float, *chores: Callable[[], None]) -> None:
+    time.sleep(SWEEP_EVERY_S)  # Heartbeats that have piled up are read first.
+    while True:
+        for chore in chores:
+            try:
+                _patiently(chore)
+            except Exception:
+                log.exception("The %s failed, and will be tried again.", chore.__name__)
+        time.sleep(period_s)

@@ -17,7 +17,7 @@ from django.db import connection
 from django.db.models import Count, Q
 
 from labs import protocol
-from webapp.runs import presenting, queueing
+from webapp.runs import forecast, presenting, queueing
 from webapp.runs.models import Event, Run, State
 from webapp.runs.presenting import Message
 
@@ -32,6 +32,8 @@ class Snapshot:
     statuses: dict[UUID, Message] = field(default_factory=dict)
     events: dict[UUID, list[tuple[int, Message]]] = field(default_factory=dict)
     """By execution, each with its row's id, which is the cursor of a reconnecting browser."""
+    attempts: dict[UUID, int] = field(default_factory=dict)
+    """Only the latest attempt's events are sent, so that no point comes twice."""
 
 
 class Reader:
@@ -71,9 +73,13 @@ class Reader:
         executions = {run.execution_id for run in runs}
         attached = Run.objects.filter(execution__in=executions, cancelled_at=None).order_by()
         sharing = dict(attached.values_list("execution").annotate(Count("pk")))
-        positions = _positions() if any(run.state == State.WAITING for run in runs) else {}
+        places = forecast.places() if any(run.state == State.WAITING for run in runs) else {}
 
-        events = {key: list(self.snapshot.events.get(key, [])) for key in executions}
+        attempts, known = {run.execution_id: run.execution.attempt for run in runs}, self.snapshot
+        events = {
+            key: list(known.events[key]) if known.attempts.get(key) == attempt else []
+            for key, attempt in attempts.items()
+        }
         sealed = {run.execution_id for run in runs if run.is_sealed}
         by_cursor = defaultdict(list)
         for key, seen in events.items():
@@ -86,14 +92,15 @@ class Reader:
             .exclude(execution__in=sealed)
             .order_by("pk")
         ):
-            events[row.execution_id].append(
-                (row.pk, presenting.message(protocol.EVENT.validate_python(row.data)))
-            )
+            if row.attempt == attempts[row.execution_id]:
+                message = presenting.message(protocol.EVENT.validate_python(row.data))
+                events[row.execution_id].append((row.pk, message))
         statuses = {
-            run.pk: presenting.status(run, positions.get(run.execution_id), sharing.get(run.execution_id, 1))
+            run.pk: presenting.status(run, sharing=sharing.get(run.execution_id, 1))
+            | (places[run.execution_id]._asdict() if run.execution_id in places else {})
             for run in runs
         }
-        return Snapshot(statuses, events)
+        return Snapshot(statuses, events, attempts)
 
 
 _readers: WeakKeyDictionary[asyncio.AbstractEventLoop, Reader] = WeakKeyDictionary()
@@ -137,15 +144,6 @@ async def stream(executions: dict[UUID, UUID], cursor: int) -> AsyncIterator[str
 
 def _data(run: UUID, message: Message) -> str:
     return f"data: {json.dumps({'run': str(run), **message})}\n\n"
-
-
-def _positions() -> dict[UUID, int]:
-    ahead: Counter[str] = Counter()
-    positions = {}
-    for key, queue in queueing.waiting().values_list("pk", "queue"):
-        ahead[queue] += 1
-        positions[key] = ahead[queue]
-    return positions
 
 
 def _close_connection() -> None:

@@ -1,5 +1,6 @@
 import uuid
 from datetime import timedelta
+from functools import cached_property
 
 from django.db import models
 from django.utils import timezone
@@ -13,6 +14,8 @@ from webapp.library.models import LabVersion
 SILENCE = timedelta(seconds=20)
 """A worker or a job that has not been heard from for this long is taken to be gone."""
 
+UNKNOWN_S = 10.0
+"""What a job is expected to take, until one of its sort has been seen."""
 
 SEALED = ".run"
 """Ends the step of a mystery's run, whose job and events would give the answer away."""
@@ -41,21 +44,46 @@ class Worker(models.Model):
     description = models.JSONField(help_text="A labs.results.Device.")
     confinement = models.JSONField(help_text="A labs.protocol.SandboxState.")
     heard_at = models.DateTimeField()
+    seat = models.CharField(max_length=200, default="", help_text="Names the physical device.")
+    trouble = models.TextField(blank=True, help_text="Why the device is withdrawn.")
+    given_at = models.DateTimeField(default=timezone.now, help_text="When it was last given a job.")
 
     def __str__(self) -> str:
         return self.name
 
     @classmethod
     def alive(cls) -> "models.QuerySet[Worker]":
-        return cls.objects.filter(heard_at__gt=timezone.now() - SILENCE).order_by("queue")
+        return cls.objects.filter(heard_at__gt=timezone.now() - SILENCE, trouble="").order_by("queue")
 
-    @property
+    def state(self, paused: set[str]) -> str:
+        """`paused` is `Pause.seats()`."""
+        if self.heard_at < timezone.now() - SILENCE:
+            return "silent"
+        if self.trouble:
+            return "withdrawn"
+        return "paused" if paused & {self.seat, Pause.EVERYTHING} else "ready"
+
+    @cached_property
     def device(self) -> Device:
         return Device.model_validate(self.description)
 
-    @property
+    @cached_property
     def sandbox(self) -> protocol.SandboxState:
         return protocol.SandboxState.model_validate(self.confinement)
+
+
+class Pause(models.Model):
+    """A device that staff want left alone. It is named by its seat, which outlasts a worker's restart."""
+
+    EVERYTHING = "*"
+    seat = models.CharField(max_length=200, primary_key=True)
+
+    def __str__(self) -> str:
+        return self.seat
+
+    @classmethod
+    def seats(cls) -> set[str]:
+        return set(cls.objects.values_list("seat", flat=True))
 
 
 class Execution(models.Model):
@@ -68,7 +96,12 @@ class Execution(models.Model):
     queue = models.CharField(max_length=200)
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
     attempt = models.PositiveIntegerField(default=0)
+    losses = models.PositiveIntegerField(default=0, help_text="Attempts that ended in silence.")
     worker = models.CharField(max_length=200, blank=True)
+    asked_by = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+")
+    background = models.BooleanField(default=False, help_text="Nobody is watching it, so it goes last.")
+    topic = models.CharField(max_length=250, blank=True, help_text="Equal for jobs that take a like time.")
+    expected_s = models.FloatField(default=UNKNOWN_S)
     device_label = models.CharField(max_length=300)
     phase = models.CharField(max_length=200, blank=True)
     message = models.TextField(blank=True)
@@ -77,10 +110,14 @@ class Execution(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     turn_at = models.DateTimeField(default=timezone.now, help_text="Its place in the queue.")
     heard_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "queue", "turn_at"])]
+        indexes = [
+            models.Index(fields=["state", "queue", "turn_at"]),
+            models.Index(fields=["queue", "topic", "state", "-finished_at"]),
+        ]
 
     def __str__(self) -> str:
         return f"{self.id} ({self.state})"
@@ -140,6 +177,10 @@ class Run(models.Model):
     @property
     def grade(self) -> str:
         return self.execution.grade if self.state == State.DONE else ""
+
+    @property
+    def is_graded(self) -> bool:
+        return self.grade not in ("", "unavailable")
 
     @property
     def params(self) -> Params:

@@ -83,8 +83,8 @@ def _device(device: Device) -> Message:
         {"name": name, "source": source, "value": value, "text": show(value, CEILINGS[name].unit)}
         | CEILINGS[name]._asdict()
         for source, values in (("measured", device.ceilings), ("datasheet", datasheet(device)))
-        for name, value in values.items()
-        if name in CEILINGS
+        for name in CEILINGS
+        if (value := values.get(name))
     ]
     return {"torch": device.software.get("torch", ""), "cache_bytes": device.cache_bytes, "ceilings": lines}
 

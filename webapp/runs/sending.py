@@ -25,7 +25,8 @@ def ask_for_dispatch() -> None:
 
 def release(execution: Execution) -> None:
     files = {"files": execution.lab_version.files} if execution.lab_version else {}
-    _send(protocol.EXECUTE_TASK, [execution.ticket.model_dump(), execution.job | files], execution.queue)
+    arguments = [execution.ticket.model_dump(), execution.job | files]
+    _send(protocol.EXECUTE_TASK, arguments, protocol.worker_queue(execution.worker))
 
 
 def tell_to_drop(worker: str, ticket: protocol.Ticket) -> None:

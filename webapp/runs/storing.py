@@ -1,5 +1,7 @@
 """Stores what workers report. A message may come twice, late, or for a job that is no longer wanted."""
 
+import logging
+
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -9,17 +11,29 @@ from labs.protocol import Finished, Graded, Heartbeat, Phase, Started, Ticket
 from webapp.runs import queueing, sending
 from webapp.runs.models import UNDER_WAY, Event, Execution, State, Worker
 
+log = logging.getLogger(__name__)
+
 
 def store_heartbeat(beat: Heartbeat) -> None:
+    held = Execution.objects.filter(worker=beat.worker, state__in=UNDER_WAY)
     if beat.leaving:
+        log.info("%s has left.", beat.worker)
         Worker.objects.filter(name=beat.worker).delete()
-        queueing.give_up_or_retry(Execution.objects.filter(worker=beat.worker, state__in=UNDER_WAY))
+        queueing.requeue(held)
         return
-    fields = {"queue": protocol.device_queue(beat.device), "description": beat.device.model_dump(mode="json")}
-    Worker.objects.update_or_create(
-        name=beat.worker,
-        defaults=fields | {"confinement": beat.sandbox.model_dump(), "heard_at": timezone.now()},
-    )
+    fields = {
+        "queue": protocol.device_queue(beat.device),
+        "description": beat.device.model_dump(mode="json"),
+        "confinement": beat.sandbox.model_dump(),
+        "seat": beat.seat or beat.worker,
+        "trouble": beat.trouble,
+        "heard_at": timezone.now(),
+    }
+    if Worker.objects.update_or_create(name=beat.worker, defaults=fields)[1]:
+        log.info("%s has joined, with %s.", beat.worker, beat.device.label)
+        queueing.dispatch()
+    if beat.trouble:
+        queueing.give_up_or_retry(held)
     if beat.working_on and not _wanted(beat.working_on).update(heard_at=timezone.now()):
         sending.tell_to_drop(beat.worker, beat.working_on)
 
@@ -40,7 +54,9 @@ def store_event(worker: str, ticket: Ticket, sequence: int, event: protocol.Even
     if not new:
         return
     execution.state, execution.worker, execution.heard_at = State.RUNNING, worker, timezone.now()
-    if isinstance(event, Phase):
+    if isinstance(event, Started):
+        execution.started_at = execution.heard_at
+    elif isinstance(event, Phase):
         execution.phase = event.text
     elif isinstance(event, Graded):
         execution.grade = event.status
@@ -49,6 +65,7 @@ def store_event(worker: str, ticket: Ticket, sequence: int, event: protocol.Even
             queueing.give_up_or_retry(_wanted(ticket))  # Some events were lost: a result with holes is none.
             return
         execution.state, execution.message, execution.finished_at = event.state, event.message, timezone.now()
+        log.info("Job %s (%s) ended on %s: %s.", execution.pk, execution.topic, worker, event.state)
     execution.save()
 
 

@@ -1,46 +1,30 @@
 """What a learner can do: ask for a run, take a recording as one, and cancel."""
 
-from collections.abc import Collection
-from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from labs import folders, protocol
-from labs.schema import Challenge
 from webapp.accounts.models import User
 from webapp.library.models import LabVersion
 from webapp.library.shelf import Recorded
-from webapp.runs import sending
+from webapp.runs import fairness, forecast, sending
+from webapp.runs.choosing import NO_WORKER, choose_worker, why_not_gradable, worker_for_code
 from webapp.runs.models import ACTIVE, Event, Execution, Run, State, Worker
 
-NO_WORKER = (
-    "No worker is running, so nothing can be measured. "
-    "Whoever hosts this site can start one with `brrrlab up` or `brrrlab worker`."
-)
-GIVE_WAY = timedelta(seconds=60)
-"""Each run that a learner already has under way puts their next one this much further back."""
-
-
-def choose_worker(kinds: Collection[str] = ()) -> Worker | None:
-    """A live worker with one of these kinds of device if there is one, and a GPU before a CPU."""
-    workers = Worker.alive()
-    return max(workers, key=lambda w: (w.device.kind in kinds, w.device.kind == "cuda"), default=None)
-
-
-def worker_for_code() -> Worker:
-    worker = choose_worker()
-    if worker is None or worker.sandbox.refusal:
-        raise ValueError(worker.sandbox.refusal if worker else NO_WORKER)
-    return worker
-
-
-def why_not_gradable(step: Challenge, worker: Worker | None) -> str:
-    if worker is None:
-        return NO_WORKER
-    return step.why_not_on(worker.device) or worker.sandbox.refusal
+__all__ = [
+    "NO_WORKER",
+    "adopt",
+    "cancel",
+    "choose_worker",
+    "enqueue",
+    "stop",
+    "submit",
+    "why_not_gradable",
+    "worker_for_code",
+]
 
 
 @transaction.atomic
@@ -50,24 +34,41 @@ def submit(
     User.objects.select_for_update().get(pk=user.pk)
     data = job.model_dump(mode="json", exclude={"files"})
     key = folders.digest({"job": data, "lab": version and version.digest, "queue": worker.queue})
-    own = Run.objects.filter(user=user, cancelled_at=None, execution__state__in=ACTIVE)
+    own = Run.objects.filter(
+        user=user, cancelled_at=None, execution__state__in=ACTIVE, execution__background=False
+    )
     if pressed_twice := own.filter(execution__key=key).first():
         return pressed_twice
-    if (under_way := own.count()) >= settings.ACTIVE_RUNS_PER_LEARNER:
-        raise ValueError(
-            f"You have {under_way} runs under way, which is the limit. Wait for one, or cancel it."
-        )
+    fairness.require_room(under_way := own.count())
+    turn_at = fairness.turn(user, under_way)
+    if version and shareable:  # Of a class that presses Run at once, one makes the job and the rest find it.
+        LabVersion.objects.select_for_update(no_key=True).only("pk").get(pk=version.pk)
     identical = Execution.objects.select_for_update().filter(key=key, state__in=ACTIVE)
-    execution = (identical.first() if shareable else None) or Execution.objects.create(
+    if shareable and (execution := identical.first()):
+        identical.filter(pk=execution.pk, turn_at__gt=turn_at).update(turn_at=turn_at)
+    else:
+        if job.kind not in ("grade", "check"):  # Handing in work, or publishing it, is never rationed.
+            fairness.require_device_time(user)
+        execution = enqueue(worker, job, version, key=key, asked_by=user, turn_at=turn_at)
+    return Run.objects.create(user=user, execution=execution, slug=version.slug if version else "", step=step)
+
+
+def enqueue(worker: Worker, job: protocol.Job, version: LabVersion | None, **fields: Any) -> Execution:
+    """Put a job in the queue for this worker's kind of device."""
+    data = job.model_dump(mode="json", exclude={"files"})
+    topic = "/".join(filter(None, map(data.get, ["kind", "slug", "experiment", "challenge"])))
+    topic = " ".join([topic, *data.get("modes", [])])[:250]
+    execution = Execution.objects.create(
         lab_version=version,
         job=data,
-        key=key,
         queue=worker.queue,
         device_label=worker.device.label,
-        turn_at=timezone.now() + under_way * GIVE_WAY,
+        topic=topic,
+        expected_s=forecast.expected_s(worker.queue, topic),
+        **fields,
     )
     transaction.on_commit(sending.ask_for_dispatch)
-    return Run.objects.create(user=user, execution=execution, slug=version.slug if version else "", step=step)
+    return execution
 
 
 @transaction.atomic
@@ -114,9 +115,17 @@ def cancel(run: Run) -> None:
     if execution.state not in ACTIVE:
         return
     Run.objects.filter(pk=run.pk, cancelled_at=None).update(cancelled_at=timezone.now())
-    if execution.runs.filter(cancelled_at=None).exists():
+    if not execution.runs.filter(cancelled_at=None).exists():
+        stop(execution.pk)
+
+
+@transaction.atomic
+def stop(key: UUID, message: str = "") -> None:
+    """End an execution for all who share it."""
+    execution = Execution.objects.select_for_update().filter(pk=key, state__in=ACTIVE).first()
+    if execution is None:
         return
-    execution.state, execution.finished_at = State.CANCELLED, timezone.now()
+    execution.state, execution.message, execution.finished_at = State.CANCELLED, message, timezone.now()
     execution.save()
     if execution.worker:
         transaction.on_commit(lambda: sending.tell_to_drop(execution.worker, execution.ticket))

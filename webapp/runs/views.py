@@ -4,12 +4,13 @@ from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from webapp.accounts.models import User
 from webapp.http import action, learner
 from webapp.library import shelf
-from webapp.runs import presenting, submitting
+from webapp.runs import choosing, presenting, submitting
 from webapp.runs.models import CHECK, Run, Worker
 
 
@@ -24,6 +25,7 @@ def health(request: HttpRequest) -> HttpResponse:
 @login_required
 def history(request: HttpRequest) -> HttpResponse:
     runs = Run.objects.filter(user=learner(request)).exclude(step=CHECK).select_related("execution")
+    runs = runs.filter(execution__background=False)
     page = Paginator(runs, 50).get_page(request.GET.get("page"))
     rows = [
         {
@@ -40,3 +42,14 @@ def history(request: HttpRequest) -> HttpResponse:
 def cancel(request: HttpRequest, user: User, run_id: UUID) -> HttpResponse:
     submitting.cancel(get_object_or_404(Run, pk=run_id, user=user))
     return JsonResponse({})
+
+
+@action
+def choose_device(request: HttpRequest, user: User) -> HttpResponse:
+    queue, back = request.POST.get("queue", ""), request.POST.get("next", "")
+    if queue in choosing.on_offer():  # One that has just gone is not, and the page then shows what is left.
+        user.device_queue = queue
+        user.save(update_fields=["device_queue"])
+    return redirect(
+        back if url_has_allowed_host_and_scheme(back, None) and back.startswith("/") else "devices"
+    )

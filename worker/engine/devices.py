@@ -40,6 +40,16 @@ def prepare(device: Device) -> None:
     config.fail_on_recompile_limit_hit = True
 
 
+def check_up(device: Device) -> str:
+    """Raises unless the device can add. Returns its seat: a name that no other physical device has."""
+    if torch.arange(2**16, device=device.kind).sum().item() != 2**15 * (2**16 - 1):
+        raise Refusal("It got a sum wrong.")
+    if device.kind == "cuda":
+        return f"gpu-{torch.cuda.get_device_properties(0).uuid}"
+    # All cores share the memory, so a machine is one device. Its containers see the same id.
+    return f"cpu-{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}"
+
+
 def synchronize(device: Device) -> None:
     if device.kind == "cuda":
         torch.cuda.synchronize()

@@ -25,6 +25,18 @@ from worker.engine.timing import Call
 
 
 def run(job: ExperimentJob, device: Device, scratch: Path, counters: bool) -> Iterator[Event]:
+    cases, files = _cases(job, device, scratch)
+    return Study(device, files, counters).run(cases)
+
+
+def build_all(job: ExperimentJob, device: Device, scratch: Path) -> None:
+    for case in _cases(job, device, scratch)[0]:
+        if not case.left_out:
+            case.build()
+
+
+def _cases(job: ExperimentJob, device: Device, scratch: Path) -> tuple[list[Case], list[str]]:
+    """With the paths of the lab's files."""
     experiment = loader.parse(job.slug, job.files).experiments[job.experiment]
     values = params.resolve(experiment, job.params, device.kind)
     fit.require(experiment, values, device)
@@ -41,7 +53,7 @@ def run(job: ExperimentJob, device: Device, scratch: Path, counters: bool) -> It
         for name in experiment.variants
         for point in points
     ]
-    return Study(device, files, counters).run(cases)
+    return cases, files
 
 
 def _case(

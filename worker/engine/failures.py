@@ -19,6 +19,10 @@ KNOWN = {
         "Compiling needs Python's headers, and the worker lacks them. "
         "Install them (on Debian and Ubuntu: apt install python3-dev)."
     ),
+    r"No such file or directory: 'openssl'": (
+        "torch.compile needs the openssl program on a CPU, and the worker has none. "
+        "Install it (on Debian and Ubuntu: apt install openssl)."
+    ),
     OUT_OF_MEMORY: ("The device ran out of memory. Choose a smaller size."),
     r"device-side assert": (
         "A kernel hit an assertion on the GPU. The usual cause is an index out of range: check your indices."

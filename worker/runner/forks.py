@@ -66,7 +66,7 @@ class Parent:
 
     def _start(self) -> None:
         self.close()
-        (self.settings.cache / "tmp").mkdir(parents=True, exist_ok=True)
+        (self.settings.compiled / "tmp").mkdir(parents=True, exist_ok=True)
         self._requests, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with far:
             self._process = subprocess.Popen(
@@ -95,9 +95,9 @@ def environment(settings: Settings) -> dict[str, str]:
         "HOME": str(settings.cache),
         "LANG": "C.UTF-8",
         "PYTHONUNBUFFERED": "1",
-        "TMPDIR": str(settings.cache / "tmp"),  # Inductor keeps its precompiled header here.
-        "TORCHINDUCTOR_CACHE_DIR": str(settings.cache / "inductor"),
-        "TRITON_CACHE_DIR": str(settings.cache / "triton"),
+        "TMPDIR": str(settings.compiled / "tmp"),  # Inductor keeps its precompiled header here.
+        "TORCHINDUCTOR_CACHE_DIR": str(settings.compiled / "inductor"),
+        "TRITON_CACHE_DIR": str(settings.compiled / "triton"),
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
         # Otherwise importing Inductor initialises CUDA, and every fork fails.

@@ -1,5 +1,6 @@
 """The runner: confines itself if it must, takes one task, does it, and reports events."""
 
+import os
 import signal
 import socket
 from collections.abc import Callable
@@ -9,14 +10,24 @@ import torch
 from pydantic import TypeAdapter
 
 from labs.params import ParamError
-from labs.protocol import Event, ExperimentJob, Finished, Phase, ProbeJob, Started, WorkloadJob
+from labs.protocol import Event, ExperimentJob, Finished, Phase, Printed, ProbeJob, Started, WorkloadJob
 from labs.results import Device
 from worker import sandbox
 from worker.engine import calibration, devices, experiments, failures, sources, workloads
 from worker.engine.failures import Refusal
 from worker.grading import player
 from worker.runner import channel
-from worker.runner.orders import LocalFileTask, PlayTask, SeedTask, SelfTestTask, Setting, Task, Watch
+from worker.runner.orders import (
+    CheckUpTask,
+    CompileTask,
+    LocalFileTask,
+    PlayTask,
+    SeedTask,
+    SelfTestTask,
+    Setting,
+    Task,
+    Watch,
+)
 from worker.sandbox import caches, self_test
 
 TASK: TypeAdapter[Task] = TypeAdapter(Task)
@@ -67,6 +78,11 @@ def _work(task: Task, setting: Setting, device: Device, scratch: Path, emit: Cal
         case SeedTask():
             caches.use(task.folder)
             torch.compile(lambda x: x + 1)(torch.ones(64, device=device.kind))
+        case CompileTask():
+            os.nice(19)
+            experiments.build_all(task.job, device, scratch)
+        case CheckUpTask():
+            emit(Printed(text=devices.check_up(device)))
         case SelfTestTask():
             if leaks := self_test.leaks(task.decoys):
                 raise Refusal(f"confined code could still {', '.join(leaks)}")

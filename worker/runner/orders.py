@@ -53,6 +53,19 @@ class SeedTask(Data):
     folder: Path
 
 
+class CompileTask(Data):
+    """Build every point of an experiment, which fills the compile cache, and time none."""
+
+    kind: Literal["compile"] = "compile"
+    job: ExperimentJob
+
+
+class CheckUpTask(Data):
+    """Do a sum on the device, and print its seat."""
+
+    kind: Literal["check-up"] = "check-up"
+
+
 class SelfTestTask(Data):
     kind: Literal["self-test"] = "self-test"
     decoys: Decoys
@@ -76,7 +89,15 @@ class PlayTask(Data):
 
 
 Task = Annotated[
-    ExperimentJob | ProbeJob | WorkloadJob | SeedTask | SelfTestTask | LocalFileTask | PlayTask,
+    ExperimentJob
+    | ProbeJob
+    | WorkloadJob
+    | SeedTask
+    | CompileTask
+    | CheckUpTask
+    | SelfTestTask
+    | LocalFileTask
+    | PlayTask,
     Field(discriminator="kind"),
 ]
 

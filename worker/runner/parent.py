@@ -14,7 +14,7 @@ import sys
 import traceback
 import warnings
 
-from worker.runner import keeper
+from worker.runner import builds, keeper
 from worker.runner.orders import Watch
 
 WARM_MODULES = [
@@ -30,6 +30,7 @@ def warm_up(wanted_device: str) -> None:
 
     for module in WARM_MODULES:
         importlib.import_module(module)
+    builds.make_atomic()
     # Each of these takes a second or more, and is remembered for the life of the process.
     with contextlib.suppress(Exception):  # A job that needs what failed here reports it.
         from torch._inductor import codecache, cpu_vec_isa

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
 from labs.schema import Lab
-from webapp.courses import marks, overview, regrading, terms
+from webapp.courses import marks, overview, regrading, resubmitting, terms
 from webapp.courses.forms import AssignmentForm, MarkForm
 from webapp.courses.models import Assignment, Mark, Member, Role
 from webapp.courses.views.access import at_least, page
@@ -64,7 +64,14 @@ def regrade(request: HttpRequest, me: Member, assignment_id: int) -> HttpRespons
     assignment, lab = _find(me, assignment_id)
     newest = shelf.newest(assignment.slug, lab)
     plan = regrading.plan(assignment, newest)
-    if request.POST.get("version") == newest.version:  # Otherwise it was published again since the preview.
+    error = ""
+    if "grade" in request.POST:
+        try:
+            resubmitting.queue(plan.ungraded, newest, me.user)
+            return redirect(request.path)
+        except ValueError as refusal:
+            error = str(refusal)
+    elif request.POST.get("version") == newest.version:  # Otherwise it was published again since the preview.
         plan.apply(may_lower="may_lower" in request.POST)
         return redirect("gradebook", me.course_id)
     changes = [
@@ -77,6 +84,7 @@ def regrade(request: HttpRequest, me: Member, assignment_id: int) -> HttpRespons
         assignment=assignment,
         plan=plan,
         changes=changes,
+        refusal=error,
         same=newest.version == lab.version,
     )
 

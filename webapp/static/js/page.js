@@ -4,7 +4,7 @@ import { setUpCurve } from "./curve.js";
 import { announceFailure, followSubmission, setUpEditor } from "./editor.js";
 import { Panel } from "./panel.js";
 import { setUpPredictions } from "./predictions.js";
-import { remember } from "./refresh.js";
+import { keepCurrent, remember } from "./refresh.js";
 import { setUpDeviceRoofline } from "./roofline.js";
 import { setUpTimeline } from "./timeline.js";
 
@@ -18,6 +18,7 @@ const WIDGETS = [
   ["form[data-code]", setUpEditor],
   ["[data-follow]", followSubmission],
   ["[data-points-at-code]", announceFailure],
+  ["[data-keep-current]", keepCurrent],
   ["[data-device-roofline]", setUpDeviceRoofline],
 ];
 const ready = new WeakSet();

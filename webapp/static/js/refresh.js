@@ -28,3 +28,11 @@ async function swapChangedParts() {
   }
   document.dispatchEvent(new Event("refreshed"));
 }
+
+// For a page that changes by itself. `alert` says so while the site is not answering.
+export async function keepCurrent(alert) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 3000));
+    if (!document.hidden) alert.textContent = await refresh().then(() => "", (error) => error.message);
+  }
+}

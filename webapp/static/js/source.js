@@ -2,6 +2,12 @@
 
 import { getJson } from "./requests.js";
 
+function waiting({ position, wait_s, held }) {
+  const place = position > 1 ? `Waiting: number ${position} in the queue.` : "Waiting: next in the queue.";
+  const estimate = wait_s && `Estimated wait: ${wait_s < 60 ? `${wait_s} s` : `${wait_s / 60} min`}.`;
+  return [place, held || estimate].filter(Boolean).join(" ");
+}
+
 export class Source {
   points = [];
   gaps = [];
@@ -44,10 +50,10 @@ export class Source {
     const status = this.status;
     if (this.offline) return "The site is not answering. The run goes on, and this page will catch up when it can.";
     if (!status) return this.active ? "Sending the run…" : "";
-    if (status.state === "waiting") return status.position > 1 ? `Waiting: number ${status.position} in the queue.` : "Waiting: next in the queue.";
+    if (status.state === "waiting") return waiting(status);
     if (status.active) return `${status.phase || "Starting"}…`;
     if (status.state === "failed") return `The run failed. ${status.message}`;
-    if (status.state === "cancelled") return "Cancelled.";
+    if (status.state === "cancelled") return status.message || "Cancelled.";
     return this.recorded ? "This is a recording: nothing was measured just now." : "Finished.";
   }
 }

@@ -1,0 +1,69 @@
+"""`brrrlab doctor`. It tries the site's workers through the queue, or where there are none, this machine."""
+
+from collections.abc import Generator, Iterator
+from importlib.util import find_spec
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from brrrlab import broker, environment, site
+from brrrlab.doctor import trials
+from brrrlab.doctor.trials import Finding
+from webapp import data_folder
+
+START = "Start the site with `brrrlab up`, or give this command the site's --data or DATABASE_URL."
+
+
+def examine(device: str | None) -> Iterator[Finding]:
+    try:
+        site.load_settings()
+    except ValueError as error:
+        yield Finding("settings", "FAILED", str(error))
+        return
+    usable = yield from _database()
+    yield _broker()
+    tried = False
+    if usable:
+        from brrrlab.doctor import through_the_queue
+
+        tried = yield from through_the_queue.examine()
+    else:
+        yield Finding("worker", "skipped", "Workers report to the database, so none can be seen from here.")
+    if not tried and find_spec("torch"):
+        yield from trials.on_this_machine(device)
+    elif not tried:
+        yield from trials.skipped("There is no worker to try, and no PyTorch on this machine.")
+
+
+def _database() -> Generator[Finding, None, bool]:
+    try:
+        if site.is_missing():
+            if connection.vendor == "sqlite" and environment.broker_url():
+                yield Finding("database", "skipped", "There is none here, and a worker's machine needs none.")
+            else:
+                yield Finding("database", "FAILED", f"It has not been made yet. {START}")
+            return False
+        executor = MigrationExecutor(connection)
+        pending = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    except (ValueError, DatabaseError) as error:
+        yield Finding("database", "FAILED", str(error))
+        return False
+    if pending:
+        yield Finding("database", "FAILED", f"{len(pending)} migration(s) are due. Restart `brrrlab up`.")
+    else:
+        yield Finding("database", "ok", f"{connection.display_name}, {connection.settings_dict['NAME']}")
+    return not pending
+
+
+def _broker() -> Finding:
+    if not (url := environment.broker_url() or data_folder.private_broker(settings.DATA)):
+        return Finding("broker", "FAILED", "There is none. `brrrlab up` starts one, or set REDIS_URL.")
+    try:
+        broker.ping(url)
+    except ValueError as error:
+        return Finding("broker", "FAILED", str(error))
+    on_files = url.startswith(broker.FILESYSTEM)
+    return Finding(
+        "broker", "ok", "Files. Install redis-server for a class." if on_files else "Redis answers."
+    )

@@ -1,0 +1,121 @@
+"""Real PostgreSQL and Redis on loopback, started for a test."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from brrrlab import broker
+from tests.client import wait_for
+from tests.site import ROOT
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Server:
+    stop_signal = signal.SIGTERM
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Redis(Server):
+    def __init__(self, folder):
+        if not shutil.which("redis-server"):
+            pytest.skip("redis-server is not installed")
+        self.folder, self.port, self.password = folder, free_port(), secrets.token_hex(8)
+        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
+    def start(self):
+        flags = [
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--requirepass",
+            self.password,
+            "--save",
+            "",
+        ]
+        self.process = subprocess.Popen(["redis-server", *flags], cwd=self.folder, stdout=subprocess.DEVNULL)
+        broker.wait_for(self.url, 30)
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, folder):
+        debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+        if not (initdb := shutil.which("initdb", path=os.pathsep.join([os.environ["PATH"], *debian]))):
+            pytest.skip("PostgreSQL is not installed")
+        self.programs, self.folder, self.port = Path(initdb).resolve().parent, folder, free_port()
+        self.options = {"cwd": folder, "stdout": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # It refuses to run as root.
+            shutil.chown(folder, "nobody")
+            self.options["user"] = "nobody"
+        flags = ["--username=brrrlab", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        subprocess.run([self.programs / "initdb", *flags, "data"], check=True, **self.options)
+
+    def url(self, name):
+        return f"postgres://brrrlab@127.0.0.1:{self.port}/{name}"
+
+    def start(self):
+        flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+        self.process = subprocess.Popen([self.programs / "postgres", *flags], **self.options)
+        ready = [self.programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port), "-U", "brrrlab"]
+        wait_for(lambda: subprocess.run([*ready, "-d", "postgres"]).returncode == 0)
+
+    def new_database(self):
+        name = f"site_{secrets.token_hex(4)}"
+        query(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@contextmanager
+def postgres():
+    with tempfile.TemporaryDirectory(prefix="brrrlab-postgres-") as folder, Postgres(folder) as server:
+        yield server
+
+
+def query(url, sql, *values):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(sql, values)
+        return cursor.fetchall() if cursor.description else None
+
+
+class Worker(Server):
+    """It knows the broker's URL, from a file as under Compose, and nothing of the database."""
+
+    def __init__(self, folder, redis, **environment):
+        (folder / "broker-url").write_text(redis.url + "\n")
+        own = {
+            "REDIS_URL_FILE": str(folder / "broker-url"),
+            "BRRRLAB_LOCKS": str(folder),
+            "BRRRLAB_WARM_UP": "0",
+        }
+        self.environment = os.environ | own | environment
+
+    def start(self):
+        command = [sys.executable, "-m", "brrrlab", "worker", "--device", "cpu"]
+        self.process = subprocess.Popen(command, cwd=ROOT, env=self.environment)

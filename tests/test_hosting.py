@@ -1,0 +1,60 @@
+"""The hosting files and settings, as far as they can be checked without an engine."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from django.core.exceptions import ImproperlyConfigured
+
+from brrrlab import environment
+from webapp import configuring
+
+ROOT = Path(__file__).parents[1]
+SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+
+
+def test_only_the_site_is_published_and_workers_cannot_reach_the_database():
+    assert [name for name, service in SERVICES.items() if "ports" in service] == ["web"]
+    assert "database" not in str(SERVICES["worker"]).lower()
+    assert not set(SERVICES["worker"]["networks"]) & set(SERVICES["postgres"]["networks"])
+
+
+def test_secrets_are_made_once_and_differ(tmp_path, monkeypatch):
+    (tmp_path / "database").mkdir(), (tmp_path / "broker").mkdir()
+    monkeypatch.setenv("DATABASE_URL_FILE", str(tmp_path / "database/url"))
+    monkeypatch.delenv("DATABASE_URL", raising=False)
+    passwords = set()
+    for _ in range(2):
+        subprocess.run([ROOT / "deploy/make-secrets", tmp_path], check=True)
+        passwords.add(configuring.database("DATABASE_URL", tmp_path)["PASSWORD"])
+    [password] = passwords
+    assert len(password) == 48 and password not in (tmp_path / "broker/redis.conf").read_text()
+
+
+@pytest.mark.parametrize("typed", ["https://labs.example.edu", " HTTPS://Labs.example.edu:443/\r\n"])
+def test_an_address_is_read_as_typed(typed, monkeypatch):
+    monkeypatch.setenv("X", typed)
+    assert configuring.site_url("X") == "https://labs.example.edu"
+
+
+@pytest.mark.parametrize(
+    ("read", "typed"),
+    [
+        (configuring.site_url, "labs.example.edu"),
+        (configuring.site_url, "https://example.edu/labs"),
+        (configuring.time_zone, "Berlin"),
+        (lambda name: configuring.whole_number(name, 3), "-1"),
+        (lambda name: configuring.database(name, ROOT), "mysql://host/site"),
+    ],
+)
+def test_a_bad_setting_is_named(read, typed, monkeypatch):
+    monkeypatch.setenv("SOME_SETTING", typed)
+    with pytest.raises(ImproperlyConfigured, match="SOME_SETTING"):
+        read("SOME_SETTING")
+
+
+def test_a_missing_secret_file_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("X_FILE", str(tmp_path / "gone"))
+    with pytest.raises(ValueError, match="X_FILE"):
+        environment.secret("X")

@@ -1,0 +1,61 @@
+"""Reads the settings that can be got wrong, and says how when they are."""
+
+import os
+import zoneinfo
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from brrrlab import environment
+
+CONNECTIONS = 20
+"""For each process. Every request has a thread of its own, and PostgreSQL allows 100 by default."""
+
+
+def whole_number(name: str, default: int, least: int = 0) -> int:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not (text.isdecimal() and least <= int(text) <= 100_000):
+        raise ImproperlyConfigured(
+            f"{name}={text} is not usable: give a whole number from {least} to 100000."
+        )
+    return int(text)
+
+
+def time_zone(name: str) -> str:
+    text = os.environ.get(name, "").strip() or "UTC"
+    try:
+        zoneinfo.ZoneInfo(text)
+    except (ValueError, KeyError, OSError):
+        raise ImproperlyConfigured(f"{name}={text} is not a time zone. Give one like Europe/Oslo.") from None
+    return text
+
+
+def site_url(name: str) -> str:
+    text = os.environ.get(name, "").strip().rstrip("/").lower()
+    parts = urlsplit(text)
+    if text and (parts.scheme not in ("http", "https") or text != f"{parts.scheme}://{parts.netloc}"):
+        raise ImproperlyConfigured(
+            f"{name}={text} is not usable. Give the address without a path, like https://labs.example.edu."
+        )
+    return text.removesuffix(":443" if parts.scheme == "https" else ":80")
+
+
+def database(name: str, otherwise: Path) -> dict[str, Any]:
+    url = environment.secret(name)
+    if url and not url.startswith(("postgres", "psql:", "pgsql:", "sqlite:")):
+        raise ImproperlyConfigured(f"{name} must look like postgres://USER:PASSWORD@HOST/DATABASE.")
+    found = environ.Env.db_url_config(url) if url else sqlite(otherwise)
+    if found["ENGINE"].endswith("sqlite3"):
+        return sqlite(found["NAME"])
+    pool = {"min_size": 1, "max_size": CONNECTIONS, "timeout": 20}
+    options = {"connect_timeout": 5, "pool": pool} | found.get("OPTIONS", {})
+    return dict(found) | {"OPTIONS": options, "CONN_HEALTH_CHECKS": True}
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    # A deferred transaction that turns into a write fails at once under contention. An immediate one waits.
+    options = {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": "PRAGMA journal_mode=WAL"}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": options}

@@ -1,0 +1,1 @@
+"""Looking after a site: the staff page, metrics and backups."""

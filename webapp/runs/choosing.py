@@ -1,0 +1,41 @@
+"""Which kind of device somebody's job goes to."""
+
+from collections.abc import Collection
+
+from labs.schema import Challenge
+from webapp.accounts.models import User
+from webapp.runs.models import Worker
+
+NO_WORKER = (
+    "No worker is running, so nothing can be measured. "
+    "Whoever hosts this site can start one with `brrrlab up` or `brrrlab worker`."
+)
+
+
+def choose_worker(kinds: Collection[str] = (), user: User | None = None, code: bool = False) -> Worker | None:
+    """A live worker that can do the job if there is one, then the user's choice, then a GPU before a CPU."""
+
+    def merit(worker: Worker) -> tuple[bool, ...]:
+        kind, chosen = worker.device.kind, user is not None and worker.queue == user.device_queue
+        confines = not worker.sandbox.refusal
+        return kind in kinds, confines or not code, chosen, kind == "cuda", confines
+
+    return max(Worker.alive(), key=merit, default=None)
+
+
+def worker_for_code(user: User | None = None) -> Worker:
+    worker = choose_worker(user=user, code=True)
+    if worker is None or worker.sandbox.refusal:
+        raise ValueError(worker.sandbox.refusal if worker else NO_WORKER)
+    return worker
+
+
+def why_not_gradable(step: Challenge, worker: Worker | None) -> str:
+    if worker is None:
+        return NO_WORKER
+    return step.why_not_on(worker.device) or worker.sandbox.refusal
+
+
+def on_offer() -> dict[str, str]:
+    """The label of each kind of device that is present, by its queue."""
+    return {worker.queue: worker.device.label for worker in Worker.alive()}

@@ -1,0 +1,55 @@
+"""Compiles the installed labs before anybody asks, so that the first learner does not wait for it."""
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from labs import folders, loader, python_source
+from labs.protocol import ExperimentJob
+from labs.schema import Challenge
+from worker.runner.forks import Cancelled, Stopped
+from worker.supervisor import Supervisor
+
+COMPILES = re.compile("compile|triton")
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Cold:
+    job: ExperimentJob | None
+    """None stands for the seed of the caches that submitted code starts from."""
+    marker: Path
+
+    def warm(self, supervisor: Supervisor, give_way: Callable[[], bool]) -> bool:
+        """False if it gave way, and so has still to be done. What it had compiled by then is kept."""
+        if self.marker.exists():  # Another worker of this machine has been quicker.
+            return True
+        try:
+            supervisor.compile(self.job, give_way)
+        except Cancelled:
+            return False
+        except Stopped as stopped:  # Whoever runs it will be told why.
+            log.debug("Could not compile %s: %s", self.marker.name, stopped)
+            return True
+        self.marker.parent.mkdir(parents=True, exist_ok=True)
+        self.marker.touch()
+        return True
+
+
+def cold(supervisor: Supervisor) -> list[Cold]:
+    """In the order of the course. The markers lie in the cache, and so go when it is emptied."""
+    device, found = supervisor.device, []
+    markers = supervisor.settings.compiled / "warm" / folders.digest([device.name, device.software])
+    labs = sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
+    for lab in labs:
+        for name, experiment in lab.experiments.items():
+            code = python_source.excerpt(lab, name)
+            if device.kind in experiment.devices and COMPILES.search(code):
+                job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params={})
+                stamp = folders.digest([code, experiment.model_dump(mode="json", include={"params"})])
+                found.append(Cold(job, markers / f"{lab.slug}.{name}.{stamp[:16]}"))
+        if lab.all(Challenge) and all(each.job for each in found):
+            found.append(Cold(None, markers / "seed"))
+    return [each for each in found if not each.marker.exists()]
