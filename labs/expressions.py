@@ -6,7 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
 
@@ -71,7 +71,7 @@ def evaluate(
     known = names or {}
 
     def look_up(node: ast.Name | ast.Attribute) -> Any:
-        name = ast.unparse(node)
+        name = node.id if isinstance(node, ast.Name) else f"{cast(ast.Name, node.value).id}.{node.attr}"
         if name not in known:
             raise Unavailable(f"`{name}` has no value here")
         return known[name]

@@ -40,6 +40,7 @@ def faults(lab: Lab) -> list[Fault]:
     return found
 
 
+@lru_cache(maxsize=256)
 def excerpt(lab: Lab, experiment: str, only: str = "") -> str:
     """The code that one experiment runs, as written. With `only`, that variant's and no other's."""
     lines = lab.files[FILE].split("\n")

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labs import expressions, figures
+from labs import expressions
 from labs.ceilings import datasheet
 from labs.expressions import ExpressionError, LeftOut, Unavailable
 from labs.figures import CAPTIONS
+from labs.metrics import METRICS
 from labs.quantities import show
 from labs.report import GAUGES
 from labs.results import Device, Point, Result, Scalar
@@ -120,7 +121,10 @@ def verdict(series: object, where: object = None) -> str:
 
 def _reader(name: str) -> Callable[..., float]:
     def read(series: object, where: object = None) -> float:
-        found = figures.of(_series(series).at(where)).get(name)
+        point = _series(series).at(where)
+        if name in METRICS:
+            return float(METRICS[name].of(point))
+        found = point.figures.get(name)
         if found is None and name in GAUGES:
             raise LeftOut(f"This device does not report its {GAUGES[name][0]}.")
         if found is None:

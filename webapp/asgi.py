@@ -1,3 +1,4 @@
+import gc
 import os
 from typing import Any
 
@@ -6,6 +7,18 @@ from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
 site = get_asgi_application()
+
+
+def _load_the_course() -> None:
+    """Before the first learner asks. Frozen, its many objects no longer slow every garbage collection."""
+    from webapp.library import shelf
+
+    for slug in shelf.course():
+        shelf.recorded(slug)
+    gc.freeze()
+
+
+_load_the_course()
 
 
 async def application(scope: Any, receive: Any, send: Any) -> None:

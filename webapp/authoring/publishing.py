@@ -12,7 +12,7 @@ from webapp.accounts.models import User
 from webapp.authoring.models import Check
 from webapp.library import shelf
 from webapp.library.models import AuthoredLab, Publication
-from webapp.runs import submitting
+from webapp.runs import choosing, submitting
 from webapp.runs.models import CHECK, Execution, State
 
 
@@ -32,7 +32,7 @@ def start(user: User, draft: AuthoredLab, to_publish: bool) -> None:
         raise ValueError(f"Mend the faults first. {faults[0]}")
     job = CheckJob(slug=lab.slug, files=lab.files)
     run = submitting.submit(
-        user, submitting.worker_for_code(user), job, shelf.version_of(lab), CHECK, shareable=False
+        user, choosing.worker_for_code(user), job, shelf.version_of(lab), CHECK, shareable=False
     )
     Check.objects.update_or_create(lab=draft, run=run, defaults={"to_publish": to_publish})
 

@@ -12,7 +12,7 @@ from webapp.lessons import steps
 from webapp.lessons.models import Answer
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
-from webapp.runs import submitting
+from webapp.runs import choosing, submitting
 from webapp.runs.models import Run, State
 
 MAX_ATTEMPTS = 50
@@ -59,10 +59,10 @@ def run(standing: Standing, name: str, given: Mapping[str, str], card: str | Non
         )
         at_defaults = True
     else:
-        worker = submitting.choose_worker(experiment.devices, standing.user)
+        worker = standing.worker(experiment.devices)
         values = params.resolve(experiment, given, worker.device.kind if worker else "cpu")
         if worker is None:
-            raise ValueError(f"{submitting.NO_WORKER} Meanwhile, you can go on with a recording.")
+            raise ValueError(f"{choosing.NO_WORKER} Meanwhile, you can go on with a recording.")
         fit.require(experiment, values, worker.device)
         job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params=values)
         started = submitting.submit(standing.user, worker, job, shelf.version_of(lab), name, shareable=True)

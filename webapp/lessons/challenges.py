@@ -17,7 +17,7 @@ from webapp.lessons import access, panel
 from webapp.lessons.models import Answer, Hint
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
-from webapp.runs import presenting, submitting
+from webapp.runs import choosing, presenting, submitting
 
 LANGUAGES = {"pytorch": "PyTorch", "triton": "Triton", "cuda": "CUDA C++"}
 
@@ -25,8 +25,8 @@ LANGUAGES = {"pytorch": "PyTorch", "triton": "Triton", "cuda": "CUDA C++"}
 def context(standing: Standing, step: Challenge) -> dict[str, Any]:
     lab, user = standing.lab, standing.user
     files = challenges.files(lab, step)
-    worker = submitting.choose_worker(step.devices, user, code=True) if user else None
-    unavailable = submitting.why_not_gradable(step, worker) if user else ""
+    worker = standing.worker(step.devices, code=True)
+    unavailable = choosing.why_not_gradable(step, worker) if user else ""
     hints = step.hints[: standing.hints_taken(step)]
     shown: dict[str, Any] = {
         "body": mark_safe(prose.render(step.body, files=lab.files)),
@@ -86,8 +86,8 @@ def submit(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpRes
     try:
         drafts.save(user, f"{slug}/{step_id}", typed)
         job = GradeJob(slug=slug, files=lab.files, challenge=step.id, source=workload.tidy(typed))
-        worker = submitting.choose_worker(step.devices, user, code=True)
-        if problem := workload.syntax_error(job.source) or submitting.why_not_gradable(step, worker):
+        worker = choosing.choose_worker(step.devices, user, code=True)
+        if problem := workload.syntax_error(job.source) or choosing.why_not_gradable(step, worker):
             raise ValueError(problem)
         assert worker
         with transaction.atomic():

@@ -27,7 +27,7 @@ from webapp.lessons import access, panel
 from webapp.lessons.models import Answer
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
-from webapp.runs import presenting, submitting
+from webapp.runs import choosing, presenting, submitting
 from webapp.runs.models import SEALED, Run, State
 
 BOTTLENECKS = get_args(Bottleneck)
@@ -126,7 +126,7 @@ def context(standing: Standing, step: Mystery) -> dict[str, Any]:
         return shown | _stages(investigation)
     latest = next(iter(standing.runs(step.id + SEALED)), None)
     experiment = standing.lab.experiments[_drawn(standing, step).experiment]
-    worker = submitting.choose_worker(experiment.devices, standing.user)
+    worker = standing.worker(experiment.devices)
     return shown | {
         "active": panel.source(latest) if latest and latest.is_active else None,
         "failed": latest and latest.state in (State.FAILED, State.DONE),
@@ -201,8 +201,8 @@ def start(request: HttpRequest, user: User, slug: str, step_id: str) -> HttpResp
             return JsonResponse({})
         return refusal("This case has no recording.")
     try:
-        if (worker := submitting.choose_worker(lab.experiments[name].devices, user)) is None:
-            raise ValueError(submitting.NO_WORKER)
+        if (worker := standing.worker(lab.experiments[name].devices)) is None:
+            raise ValueError(choosing.NO_WORKER)
         fit.require(lab.experiments[name], {}, worker.device)
         job = ExperimentJob(slug=slug, files=lab.files, experiment=name, params={})
         submitting.submit(user, worker, job, shelf.version_of(lab), step.id + SEALED, shareable=False)

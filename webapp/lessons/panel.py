@@ -10,13 +10,13 @@ from labs.figures import CAPTIONS, Caption
 from labs.schema import Lab, Predict
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
-from webapp.runs import presenting, submitting
+from webapp.runs import presenting
 from webapp.runs.models import Run
 
 
 def for_step(standing: Standing, step: schema.Run) -> dict[str, Any]:
     lab, experiment = standing.lab, standing.lab.experiments[step.id]
-    worker = submitting.choose_worker(experiment.devices, standing.user) if standing.user else None
+    worker = standing.worker(experiment.devices)
     kind = worker.device.kind if worker else "cuda"
     defaults = params.resolve(experiment, {}, kind)
     recordings = [

@@ -9,8 +9,8 @@ from labs import schema
 from labs.schema import Lab, Step
 from webapp.accounts.models import User
 from webapp.lessons.models import Answer
+from webapp.runs.choosing import why_not_gradable
 from webapp.runs.models import Run, State, Worker
-from webapp.runs.submitting import why_not_gradable
 
 
 @dataclass(frozen=True)

@@ -100,13 +100,8 @@ def stream(request: HttpRequest) -> HttpResponseBase:
         return refusal("Give runs by their ids, and Last-Event-ID as a number.")
     if not 1 <= len(run_ids) <= MAX_STREAMED_RUNS:
         return refusal(f"Name between 1 and {MAX_STREAMED_RUNS} runs.")
-    executions = {
-        run_id: (_own_sealed(request, run_id) or visible_run(request, run_id)).execution_id
-        for run_id in run_ids
-    }
+    runs = [(_own_sealed(request, run_id) or visible_run(request, run_id)).pk for run_id in run_ids]
     if not connection.in_atomic_block:
         connection.close()  # Otherwise each open chart would hold one for as long as it stays open.
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(
-        live.stream(executions, cursor), content_type="text/event-stream", headers=headers
-    )
+    return StreamingHttpResponse(live.stream(runs, cursor), content_type="text/event-stream", headers=headers)

@@ -4,9 +4,9 @@ This is the one place that decides what they have unlocked. Pages, streams and d
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from django.utils import timezone
 
@@ -19,8 +19,8 @@ from webapp.courses import terms
 from webapp.lessons.models import MISSES_BEFORE_SOLUTION, Answer, Hint
 from webapp.library import shelf
 from webapp.playground.models import Share
-from webapp.runs import presenting
-from webapp.runs.models import Run, State
+from webapp.runs import choosing, presenting
+from webapp.runs.models import Run, State, Worker
 
 RECENT_RUNS = 12
 
@@ -38,7 +38,6 @@ class Standing:
     def __init__(self, lab: Lab, user: User | None) -> None:
         self.lab, self.user = lab, user
         self._evidence: dict[Run, Evidence | None] = {}
-        self._runs: dict[tuple[str, bool], list[Run]] = {}
 
     @cached_property
     def answers(self) -> dict[str, list[Answer]]:
@@ -52,14 +51,29 @@ class Standing:
 
     def runs(self, step: str, finished: bool = False) -> list[Run]:
         """The most recent, newest first."""
-        if self.user and (step, finished) not in self._runs:
-            runs = Run.objects.filter(user=self.user, slug=self.lab.slug, step=step).select_related(
-                "execution"
-            )
-            if finished:
-                runs = runs.filter(cancelled_at=None, execution__state=State.DONE)
-            self._runs[step, finished] = list(runs[:RECENT_RUNS])
-        return self._runs.get((step, finished), [])
+        return self._recent_runs.get((step, finished), [])
+
+    @cached_property
+    def _recent_runs(self) -> dict[tuple[str, bool], list[Run]]:
+        if self.user is None:
+            return {}
+        own, keys = Run.objects.filter(user=self.user, slug=self.lab.slug), defaultdict(list)
+        for key, step, cancelled_at, state in own.values_list(
+            "pk", "step", "cancelled_at", "execution__state"
+        ):
+            keys[step, False].append(key)
+            if state == State.DONE and not cancelled_at:
+                keys[step, True].append(key)
+        recent = {which: found[:RECENT_RUNS] for which, found in keys.items()}
+        runs = own.select_related("execution").in_bulk({key for found in recent.values() for key in found})
+        return {which: [runs[key] for key in found] for which, found in recent.items()}
+
+    def worker(self, kinds: Collection[str], code: bool = False) -> Worker | None:
+        return choosing.choose_worker(kinds, self.user, code, self._workers)
+
+    @cached_property
+    def _workers(self) -> list[Worker]:
+        return list(Worker.alive()) if self.user else []
 
     def owed_predictions(self, experiment: str) -> list[Predict]:
         """A visitor can commit to nothing, and so owes nothing: they read the lab with its recordings."""
@@ -126,7 +140,7 @@ class Standing:
 
     def evidence_of(self, run: Run) -> Evidence | None:
         if run not in self._evidence:
-            result = presenting.result_of(run) if run.state == State.DONE else None
+            result = _finished_result(run) if run.state == State.DONE else None
             self._evidence[run] = Evidence(presenting.label(run), result, run) if result else None
         return self._evidence[run]
 
@@ -138,6 +152,12 @@ class Standing:
         self, experiment: str | None, evidence: Evidence | None, given: dict[str, Scalar] | None = None
     ) -> Scope:
         return Scope(self.lab, {experiment: evidence.result} if experiment and evidence else {}, given)
+
+
+@lru_cache(maxsize=256)
+def _finished_result(run: Run) -> Result | None:
+    """It never changes, and a page is fetched again after every answer."""
+    return presenting.result_of(run)
 
 
 def may_see_run(user: User | None, run: Run, token: str = "") -> bool:

@@ -16,7 +16,7 @@ from webapp.lessons import access, actions, panel, progress, steps
 from webapp.lessons.standing import Standing
 from webapp.library import shelf
 from webapp.library.models import DRAFT
-from webapp.runs import submitting
+from webapp.runs import choosing
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -25,7 +25,7 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "course": course,
         "resume": next((entry for entry in unfinished if entry.done), unfinished[0] if unfinished else None),
-        "worker": submitting.choose_worker(user=learner(request)),
+        "worker": choosing.choose_worker(user=learner(request)),
         "classes": user.memberships.filter(active=True).select_related("course")
         if (user := learner(request))
         else [],

@@ -14,7 +14,7 @@ from webapp.http import action, learner, refusal
 from webapp.lessons.result_views import visible_run
 from webapp.playground import jobs
 from webapp.playground.models import Share
-from webapp.runs import submitting
+from webapp.runs import choosing, submitting
 from webapp.runs.models import Run
 
 STEP = "playground"
@@ -39,7 +39,7 @@ def playground(request: HttpRequest) -> HttpResponse:
     context = {
         "source": drafts.load(learner(request), STEP, next(iter(examples.values()))),
         "examples": examples,
-        "worker": submitting.choose_worker(user=learner(request), code=True),
+        "worker": choosing.choose_worker(user=learner(request), code=True),
         "run": runs[0] if runs else None,
         "panel": jobs.panel_of(runs[0]) if runs else None,
         "recent": [(run, jobs.title(WorkloadJob.model_validate(run.execution.job))) for run in runs],
@@ -62,7 +62,7 @@ def start(request: HttpRequest, user: User) -> HttpResponse:
     try:
         drafts.save(user, STEP, source)
         job = jobs.from_form(source, request.POST.get("do", ""), request.POST.get("sizes", ""))
-        run = submitting.submit(user, submitting.worker_for_code(user), job, None, STEP, shareable=False)
+        run = submitting.submit(user, choosing.worker_for_code(user), job, None, STEP, shareable=False)
     except ValueError as error:
         return refusal(error)
     return JsonResponse({"id": str(run.pk)})

@@ -12,7 +12,12 @@ NO_WORKER = (
 )
 
 
-def choose_worker(kinds: Collection[str] = (), user: User | None = None, code: bool = False) -> Worker | None:
+def choose_worker(
+    kinds: Collection[str] = (),
+    user: User | None = None,
+    code: bool = False,
+    among: Collection[Worker] | None = None,
+) -> Worker | None:
     """A live worker that can do the job if there is one, then the user's choice, then a GPU before a CPU."""
 
     def merit(worker: Worker) -> tuple[bool, ...]:
@@ -20,7 +25,7 @@ def choose_worker(kinds: Collection[str] = (), user: User | None = None, code: b
         confines = not worker.sandbox.refusal
         return kind in kinds, confines or not code, chosen, kind == "cuda", confines
 
-    return max(Worker.alive(), key=merit, default=None)
+    return max(Worker.alive() if among is None else among, key=merit, default=None)
 
 
 def worker_for_code(user: User | None = None) -> Worker:

@@ -6,41 +6,30 @@ import contextvars
 import json
 import logging
 import time
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
 from django.db import connection
-from django.db.models import Count, Q
 
-from labs import protocol
-from webapp.runs import forecast, presenting, queueing
-from webapp.runs.models import Event, Run, State
+from webapp.runs import queueing, watching
 from webapp.runs.presenting import Message
+from webapp.runs.watching import Seen
 
-POLL_S = 0.08
+POLL_S = 0.06
 KEEP_ALIVE_S = 10
 SWEEP_EVERY_S = 10
+GONE = {"kind": "status", "state": "cancelled", "active": False, "message": "This run no longer exists."}
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Snapshot:
-    statuses: dict[UUID, Message] = field(default_factory=dict)
-    events: dict[UUID, list[tuple[int, Message]]] = field(default_factory=dict)
-    """By execution, each with its row's id, which is the cursor of a reconnecting browser."""
-    attempts: dict[UUID, int] = field(default_factory=dict)
-    """Only the latest attempt's events are sent, so that no point comes twice."""
 
 
 class Reader:
     def __init__(self) -> None:
-        self.watched: Counter[UUID] = Counter()
-        self.snapshot = Snapshot()
-        self.refreshed = asyncio.Event()
+        self.streams: dict[asyncio.Event, Collection[UUID]] = {}
+        """What wakes each open stream, and its runs."""
+        self.seen: dict[UUID, Seen] = {}
+        self.asked: set[UUID] = set()
         self._task: asyncio.Task[None] | None = None
         self._swept_at = time.monotonic()
 
@@ -50,100 +39,72 @@ class Reader:
 
     async def _poll(self) -> None:
         loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1)
-        while self.watched:
+        while asked := {run for runs in self.streams.values() for run in runs}:
             try:
-                self.snapshot = await loop.run_in_executor(thread, self._read, list(self.watched))
-            except Exception:
-                log.exception("Could not read runs for live charts.")
+                seen = await loop.run_in_executor(thread, self._read, list(asked))
+            except Exception as error:
+                log.error("Could not read runs for live charts: %s", error)
                 await loop.run_in_executor(thread, _close_connection)
                 await asyncio.sleep(1)
-            self.refreshed.set()
-            self.refreshed = asyncio.Event()
+                continue
+            news = {run for run in asked if run not in seen or seen[run] != self.seen.get(run)}
+            self.seen, self.asked = seen, asked
+            for wake, runs in self.streams.items():
+                if not news.isdisjoint(runs):
+                    wake.set()
             await asyncio.sleep(POLL_S)
-        self.snapshot = Snapshot()
+        self.seen, self.asked = {}, set()
         thread.submit(_close_connection)
         thread.shutdown(wait=False)
 
-    def _read(self, run_ids: list[UUID]) -> Snapshot:
+    def _read(self, run_ids: list[UUID]) -> dict[UUID, Seen]:
         if time.monotonic() > self._swept_at + SWEEP_EVERY_S:
             self._swept_at = time.monotonic()
             queueing.sweep()  # Were the results process dead, nobody else would end these runs.
-        # States are read before events, so that a run seen to be over has had all its events read.
-        runs = list(Run.objects.filter(pk__in=run_ids).select_related("execution").defer("execution__job"))
-        executions = {run.execution_id for run in runs}
-        attached = Run.objects.filter(execution__in=executions, cancelled_at=None).order_by()
-        sharing = dict(attached.values_list("execution").annotate(Count("pk")))
-        places = forecast.places() if any(run.state == State.WAITING for run in runs) else {}
-
-        attempts, known = {run.execution_id: run.execution.attempt for run in runs}, self.snapshot
-        events = {
-            key: list(known.events[key]) if known.attempts.get(key) == attempt else []
-            for key, attempt in attempts.items()
-        }
-        sealed = {run.execution_id for run in runs if run.is_sealed}
-        by_cursor = defaultdict(list)
-        for key, seen in events.items():
-            by_cursor[seen[-1][0] if seen else 0].append(key)
-        fresh = Q(pk=None)
-        for cursor, keys in by_cursor.items():
-            fresh |= Q(execution__in=keys, pk__gt=cursor)
-        for row in (
-            Event.objects.filter(fresh, kind__in=presenting.SHOWN)
-            .exclude(execution__in=sealed)
-            .order_by("pk")
-        ):
-            if row.attempt == attempts[row.execution_id]:
-                message = presenting.message(protocol.EVENT.validate_python(row.data))
-                events[row.execution_id].append((row.pk, message))
-        statuses = {
-            run.pk: presenting.status(run, sharing=sharing.get(run.execution_id, 1))
-            | (places[run.execution_id]._asdict() if run.execution_id in places else {})
-            for run in runs
-        }
-        return Snapshot(statuses, events, attempts)
+        return watching.read(run_ids, self.seen)
 
 
 _readers: WeakKeyDictionary[asyncio.AbstractEventLoop, Reader] = WeakKeyDictionary()
 
 
-async def stream(executions: dict[UUID, UUID], cursor: int) -> AsyncIterator[str]:
-    """Events of these runs (run id to execution id) after `cursor`. Ends when all of the runs have."""
-    reader = _readers.setdefault(asyncio.get_running_loop(), Reader())
-    reader.watched.update(executions.keys())
+async def stream(runs: Collection[UUID], cursor: int) -> AsyncIterator[str]:
+    """Events of these runs after `cursor`. Ends when all of the runs have."""
+    reader, wake = _readers.setdefault(asyncio.get_running_loop(), Reader()), asyncio.Event()
+    reader.streams[wake] = runs
     sent: dict[UUID, Message] = {}
-    quiet_since = time.monotonic()
     try:
+        reader.ensure_running()
         yield "retry: 1000\n\n"
-        while len(sent) < len(executions) or any(status["active"] for status in sent.values()):
-            reader.ensure_running()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(reader.refreshed.wait(), KEEP_ALIVE_S)
-            snapshot, lines = reader.snapshot, []
-            if executions.keys() <= snapshot.statuses.keys():
-                news = [
-                    (event_id, run, message)
-                    for run, execution in executions.items()
-                    for event_id, message in snapshot.events[execution]
-                    if event_id > cursor and sent.get(run, {}).get("active", True)
+        while True:
+            wake.clear()
+            text = []
+            if reader.asked.issuperset(runs):
+                seen = {run: reader.seen.get(run) for run in runs if sent.get(run, {}).get("active", True)}
+                lines = [
+                    (line, run)
+                    for run, each in seen.items()
+                    if each
+                    for line in each.lines
+                    if line.cursor > cursor
                 ]
-                for cursor, run, message in sorted(news, key=lambda item: item[0]):
-                    lines.append(f"id: {cursor}\n{_data(run, message)}")
-                changed = {
-                    run: snapshot.statuses[run]
-                    for run in executions
-                    if sent.get(run) != snapshot.statuses[run]
-                }
-                lines += [_data(run, status) for run, status in changed.items()]
-                sent |= changed
-            if lines or time.monotonic() > quiet_since + KEEP_ALIVE_S:
-                quiet_since = time.monotonic()
-                yield "".join(lines) or ": still here\n\n"
+                for (cursor, message), run in sorted(lines):
+                    text.append(f"id: {cursor}\n{_data(run, message)}")
+                for run, each in seen.items():
+                    if (status := each.status if each else GONE) != sent.get(run):
+                        sent[run] = status
+                        text.append(_data(run, json.dumps(status)))
+            yield "".join(text) or ": still here\n\n"
+            if sent and not any(status["active"] for status in sent.values()):
+                return
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(wake.wait(), KEEP_ALIVE_S)
     finally:
-        reader.watched -= Counter(executions.keys())
+        del reader.streams[wake]
 
 
-def _data(run: UUID, message: Message) -> str:
-    return f"data: {json.dumps({'run': str(run), **message})}\n\n"
+def _data(run: UUID, message: str) -> str:
+    """A message is turned into JSON once, however many watch it. Each adds their run's id in front."""
+    return f'data: {{"run": "{run}", {message.removeprefix("{")}\n\n'
 
 
 def _close_connection() -> None:

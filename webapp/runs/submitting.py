@@ -11,20 +11,7 @@ from webapp.accounts.models import User
 from webapp.library.models import LabVersion
 from webapp.library.shelf import Recorded
 from webapp.runs import fairness, forecast, sending
-from webapp.runs.choosing import NO_WORKER, choose_worker, why_not_gradable, worker_for_code
 from webapp.runs.models import ACTIVE, Event, Execution, Run, State, Worker
-
-__all__ = [
-    "NO_WORKER",
-    "adopt",
-    "cancel",
-    "choose_worker",
-    "enqueue",
-    "stop",
-    "submit",
-    "why_not_gradable",
-    "worker_for_code",
-]
 
 
 @transaction.atomic

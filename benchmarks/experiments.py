@@ -1,0 +1,49 @@
+"""Every built-in experiment at its defaults, as the first learner gets it from a worker that has been idle.
+
+python -m benchmarks.experiments
+"""
+
+import statistics
+import time
+from pathlib import Path
+
+from labs import folders, loader
+from labs.protocol import ExperimentJob
+from worker import settings, warming
+from worker.supervisor import Supervisor
+from worker.turns import Turns
+
+
+def kernels(cache: Path) -> set[Path]:
+    return {path for suffix in ("so", "cubin") for path in cache.rglob(f"*.{suffix}")}
+
+
+def main() -> None:
+    chosen = settings.load()
+    with Supervisor(chosen) as supervisor, Turns(chosen.locks).measuring():
+        device, start = supervisor.device, time.perf_counter()
+        for each in warming.cold(supervisor):
+            each.warm(supervisor, lambda: False)
+        print(f"{device.label}. Filling the cache took {time.perf_counter() - start:.0f} s.", flush=True)
+        charted, ended, compiled = [], [], 0
+        for lab in map(loader.load, folders.built_in().values()):
+            for name in (name for name, each in lab.experiments.items() if device.kind in each.devices):
+                job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params={})
+                known, start = kernels(chosen.compiled), time.perf_counter()
+                times = {event.kind: time.perf_counter() - start for event in supervisor.run(job)}
+                charted.append(times["point"])
+                ended.append(times["finished"])
+                compiled += (new := len(kernels(chosen.compiled) - known))
+                print(
+                    f"{lab.slug}.{name}: {charted[-1]:.1f} s, verdicts {ended[-1]:.1f} s, {new} compiled",
+                    flush=True,
+                )
+    for what, values in (("The last point", charted), ("The last verdict", ended)):
+        print(
+            f"{what}: median {statistics.median(values):.1f} s, most {max(values):.1f} s, of {len(values)}."
+        )
+    print(f"{compiled} kernels had to be compiled.")
+
+
+if __name__ == "__main__":
+    main()

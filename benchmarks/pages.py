@@ -1,0 +1,141 @@
+"""Every page in Chromium, light and dark, wide and narrow: accessibility, overflow, and how labs load.
+
+python -m benchmarks.pages [FOLDER FOR SCREENSHOTS]
+"""
+
+import itertools
+import shutil
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, Page, Route, sync_playwright
+
+from benchmarks import lab_page, running
+from tests.browser.auditing import SHIFTS, faults, scroll_through
+
+CODE = "import torch\ndef inputs(device): return (torch.ones(64, device=device),)\ndef run(x): return x + 1"
+
+
+def furnish(site: Any) -> list[str]:
+    """The owner finishes every lab, and teaches a class. Returns the pages to visit."""
+    from django.utils import timezone
+
+    from webapp.accounts.models import User
+    from webapp.courses import marks
+    from webapp.courses.models import Assignment, Course, Member
+    from webapp.library import shelf
+
+    run = site.owner.post("/playground/run/", {"source": CODE})
+    list(site.owner.stream(run))
+    site.owner.post_form("/write/", {"slug": "own", "source": "intensity"})
+    course, lab, now = (
+        Course.objects.create(title="Systems", time_zone="UTC"),
+        shelf.course()["intensity"],
+        timezone.now(),
+    )
+    Member.objects.create(course=course, user=User.objects.get(), role="instructor")
+    student = Member.objects.create(course=course, user=User.objects.create(username="student"))
+    for name in ("owner", "student"):
+        lab_page.finish_everything(name)
+    fields = {"slug": lab.slug, "title": lab.header.title, "opens_at": now, "due_at": now}
+    steps = [step.id for step in marks.markable(lab)]
+    marks.refresh(
+        task := Assignment.objects.create(course=course, version=shelf.version_of(lab), steps=steps, **fields)
+    )
+    in_class = [
+        "",
+        "people/",
+        "people/new/",
+        "people/import/",
+        f"people/{student.pk}/",
+        "settings/",
+        "gradebook/",
+        "gradebook/fill/",
+    ]
+    in_class += [
+        f"assignments/{task.pk}/{page}"
+        for page in ("", "class/", "predictions/", "regrade/", f"marks/{student.pk}/")
+    ]
+    return [
+        *"/ /guide/ /glossary/ /devices/ /runs/ /queue/".split(),
+        *"/account/ /accounts/ /sign-in/ /join/ /classes/".split(),
+        *(
+            "/playground/",
+            f"/playground/{run['id']}/",
+            "/write/",
+            "/write/own/edit/lab.md",
+            "/write/own/question/",
+        ),
+        *(f"/classes/{course.pk}/{page}" for page in in_class),
+        *(f"/labs/{slug}/" for slug in shelf.course()),
+    ]
+
+
+def open_page(browser: Browser, site: Any, scheme: Any, width: int) -> Page:
+    page = browser.new_page(base_url=site.url, color_scheme=scheme, viewport={"width": width, "height": 900})
+    page.context.add_cookies(
+        [{"name": each.name, "value": each.value, "url": site.url} for each in site.owner.cookies]
+    )
+    return page
+
+
+def audit(browser: Browser, site: Any, paths: list[str], shots: Path | None) -> None:
+    found = 0
+    for scheme, width in itertools.product(("light", "dark"), (1440, 390)):
+        page = open_page(browser, site, scheme, width)
+        for path in paths:
+            response = page.goto(path)
+            assert response and response.ok, path
+            scroll_through(page)
+            for fault in faults(page):
+                found += 1
+                print(f"{path}, {scheme}, {width} px: {fault}", flush=True)
+            if shots:
+                page.screenshot(path=shots / f"{scheme}-{width}{path.replace('/', '-')}.png", full_page=True)
+        page.close()
+    print(f"{len(paths)} pages, each in four ways: {found} serious faults.", flush=True)
+
+
+def loading(browser: Browser, site: Any, labs: list[str], width: int) -> None:
+    """plotly.js is held back until the first charts are in view and waiting for it."""
+    painted_ms, shifts = [], []
+    for path in labs:
+        page = open_page(browser, site, "light", width)
+        held: list[Route] = []
+        page.route("**/plotly-*", lambda route, held=held: held.append(route))
+        page.add_init_script(SHIFTS)
+        page.goto(path, wait_until="domcontentloaded")
+        if page.locator(".chart").count():
+            page.locator(".chart").first.scroll_into_view_if_needed()
+            page.wait_for_timeout(500)
+            painted_ms.append(
+                page.evaluate("performance.getEntriesByName('first-contentful-paint')[0].startTime")
+            )
+            page.evaluate("shifted = 0")
+            held[0].continue_()
+            page.locator(".chart .main-svg").first.wait_for()
+            page.wait_for_timeout(1000)
+            shifts.append(page.evaluate("shifted"))
+        page.close()
+    print(
+        f"{len(shifts)} labs at {width} px: text after {statistics.median(painted_ms):.0f} ms. "
+        f"Layout shift as the charts arrive: median {statistics.median(shifts):.4f}, most {max(shifts):.4f}.",
+        flush=True,
+    )
+
+
+def main() -> None:
+    shots = Path(sys.argv[1]) if sys.argv[1:] else None
+    with running.site() as site:
+        paths = furnish(site)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            for width in (1440, 390):
+                loading(browser, site, [path for path in paths if path.startswith("/labs/")], width)
+            audit(browser, site, paths, shots)
+
+
+if __name__ == "__main__":
+    main()
