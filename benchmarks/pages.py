@@ -101,10 +101,10 @@ def audit(browser: Browser, site: Any, paths: list[str], shots: Path | None) -> 
 def loading(browser: Browser, site: Any, labs: list[str], width: int) -> None:
     """plotly.js is held back until the first charts are in view and waiting for it."""
     painted_ms, shifts = [], []
+    held: list[Route] = []
     for path in labs:
         page = open_page(browser, site, "light", width)
-        held: list[Route] = []
-        page.route("**/plotly-*", lambda route, held=held: held.append(route))
+        page.route("**/plotly-*", lambda route: held.append(route))
         page.add_init_script(SHIFTS)
         page.goto(path, wait_until="domcontentloaded")
         if page.locator(".chart").count():
@@ -114,7 +114,7 @@ def loading(browser: Browser, site: Any, labs: list[str], width: int) -> None:
                 page.evaluate("performance.getEntriesByName('first-contentful-paint')[0].startTime")
             )
             page.evaluate("shifted = 0")
-            held[0].continue_()
+            held.pop().continue_()
             page.locator(".chart .main-svg").first.wait_for()
             page.wait_for_timeout(1000)
             shifts.append(page.evaluate("shifted"))

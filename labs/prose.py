@@ -68,12 +68,14 @@ def highlight(code: str, language: str = "python") -> str:
 @lru_cache(maxsize=4096)
 def _render(text: str) -> str:
     # Sanitising comes last because latex2mathml passes raw HTML through \text.
-    return nh3.clean(
+    clean = nh3.clean(
         _markdown().render(text),
         tags=nh3.ALLOWED_TAGS | MATHML,
         attributes=ATTRIBUTES,
         url_schemes={"http", "https", "mailto"},
     )
+    # These scroll sideways on a narrow screen, and so a keyboard must be able to reach them.
+    return re.sub(r'<(pre|table|div class="math block")>', r'<\1 tabindex="0">', clean)
 
 
 def _maths(latex: str, options: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from webapp.accounts.models import User
 from webapp.http import action, learner
 from webapp.library import shelf
 from webapp.runs import choosing, presenting, submitting
-from webapp.runs.models import CHECK, Run, Worker
+from webapp.runs.models import CHECK, SEALED, Run, Worker
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -30,12 +30,22 @@ def history(request: HttpRequest) -> HttpResponse:
     rows = [
         {
             "run": run,
-            "lab": shelf.course().get(run.slug),
+            "what": _what(run),
             "settings": presenting.settings_text(run.params),
         }
         for run in page
     ]
     return render(request, "runs/history.html", {"page": page, "rows": rows})
+
+
+def _what(run: Run) -> str:
+    if run.execution.lab_version_id is None:
+        return "Playground"
+    lab, name = (
+        shelf.course().get(run.slug) or shelf.version_by_id(run.execution.lab_version_id),
+        run.step.removesuffix(SEALED),
+    )
+    return f"{lab.header.title}: {next((step.title for step in lab.steps if step.id == name), '') or name}"
 
 
 @action

@@ -30,6 +30,7 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
   return plot(element, traces, {
     xaxis: axis(quantityTitle(chart, unit), scale),
     yaxis: axis("", { type: "category", categoryarray: rows.map(([, label]) => plain(label)), range: [rows.length - 0.5, -0.5], showgrid: false, ticksuffix: " ", fixedrange: true }),
+    margin: { l: 54, r: element.clientWidth < 420 ? 36 : 8, t: 20, b: 42 },
     scattermode: "group",
     bargap: 0.3,
     hovermode: "closest",
