@@ -39,7 +39,7 @@ def celery_app(name: str, url: str) -> Celery:
         folder = url.removeprefix(FILESYSTEM)
         folders = ("data_folder_in", "data_folder_out", "control_folder")
         app.conf.update(
-            broker_url=FILESYSTEM,
+            broker_url=f"{FILESYSTEM}localhost",  # Unused, and kombu warns if there is no host.
             broker_transport=f"{__name__}:FileTransport",
             broker_transport_options=dict.fromkeys(folders, folder) | {"polling_interval": 0.05},
         )

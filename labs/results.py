@@ -37,7 +37,11 @@ class Device(Data):
 
     @property
     def label(self) -> str:
-        return self.name if self.kind == "cuda" else f"{self.name} (CPU, {self.processors} threads)"
+        return (
+            self.name
+            if self.kind == "cuda"
+            else f"{self.name} (CPU, {self.processors} thread{'s' * (self.processors != 1)})"
+        )
 
 
 class Figure(Data):
