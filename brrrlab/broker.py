@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import time
 import uuid
 import warnings
@@ -21,7 +22,17 @@ def celery_app(name: str, url: str) -> Celery:
     app = Celery(name, set_as_current=False, fixups=[])  # Its Django fixup reconnects for every message.
     app.conf.update(
         broker_url=url,
-        broker_transport_options={"max_retries": 2, "socket_timeout": 10},
+        broker_transport_options={
+            "max_retries": 2,
+            "socket_timeout": 10,
+            # When a remote broker's machine restarts, a worker waiting for a job is not told.
+            "socket_keepalive": True,
+            "socket_keepalive_options": {
+                socket.TCP_KEEPIDLE: 10,
+                socket.TCP_KEEPINTVL: 3,
+                socket.TCP_KEEPCNT: 3,
+            },
+        },
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,

@@ -4,7 +4,7 @@ import pytest
 
 from labs import folders, loader, protocol
 from webapp.library import shelf
-from webapp.runs.live import Reader
+from webapp.runs import watching
 from webapp.runs.models import Run
 
 LAB = loader.load(folders.find("mysteries"))
@@ -53,8 +53,8 @@ def test_no_other_route_serves_the_run_or_its_recording(route, ada, client, run)
 
 
 def test_the_stream_carries_only_the_state(ada, run):
-    snapshot = Reader()._read([run.pk])
-    assert snapshot.events[run.execution_id] == [] and snapshot.statuses[run.pk]["phase"] == "Measuring"
+    seen = watching.read([run.pk], {})[run.pk]
+    assert seen.lines == [] and seen.status["phase"] == "Measuring"
 
 
 def test_there_are_at_least_twelve_cases():

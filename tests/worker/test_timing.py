@@ -1,10 +1,12 @@
 """The timer's bookkeeping, on a clock that the test turns. How accurate it is belongs in benchmarks/."""
 
 import itertools
+import time
 
 import pytest
+import torch
 
-from worker.engine import devices, timing
+from worker.engine import devices, timing, tracing
 
 
 @pytest.fixture
@@ -45,3 +47,13 @@ def test_an_unsteady_call_is_sampled_for_longer_and_says_so(clock):
     unsteady = measure(clock, itertools.cycle([0.0005, 0.001, 0.0015]))
     assert unsteady.samples > 1.5 * steady.samples
     assert unsteady.device_low_s < unsteady.device_s < unsteady.device_high_s
+
+
+def test_an_interrupted_take_is_not_the_one_that_is_traced():
+    x, calls = torch.ones(4), itertools.count()
+
+    def call():
+        return x.sin() if next(calls) in (0, 2) else (time.sleep(0.2), x.cos())
+
+    names = {event.get("name") for event in tracing.capture(call, devices.describe("cpu"), wall_s=1e-5)[0]}
+    assert "aten::sin" in names and "aten::cos" not in names

@@ -22,6 +22,8 @@ from worker.engine.counting import kernels
 from worker.engine.devices import synchronize
 
 WARM_BELOW_S = 0.05
+BRIEF_S, TAKES = 0.01, 3
+"""One interruption can outweigh all of a brief call on a CPU. The quickest of several takes is kept."""
 
 
 def capture(call: Callable[[], object], device: Device, wall_s: float) -> tuple[list[dict[str, Any]], int]:
@@ -40,14 +42,21 @@ def capture(call: Callable[[], object], device: Device, wall_s: float) -> tuple[
             if on_gpu:
                 torch.cuda.reset_peak_memory_stats()
                 held_bytes = torch.cuda.memory_allocated()
-            with record_function(trace.WINDOW):
-                call()
-                synchronize(device)
+            for _ in range(TAKES if not on_gpu and 0 < wall_s < BRIEF_S else 1):
+                with record_function(trace.WINDOW):
+                    call()
+                    synchronize(device)
     with tempfile.TemporaryDirectory() as folder:
         profiler.export_chrome_trace(f"{folder}/trace.json")
         with open(f"{folder}/trace.json", errors="replace") as file:  # noqa: PTH123
             events = json.load(file, strict=False)["traceEvents"]
-    return events, torch.cuda.max_memory_allocated() - held_bytes if on_gpu else _peak_host_bytes(events)
+    if on_gpu:
+        return events, torch.cuda.max_memory_allocated() - held_bytes
+    take = min(
+        (event for event in events if event.get("name") == trace.WINDOW), key=lambda event: event["dur"]
+    )
+    events = [event for event in events if 0 <= event.get("ts", 0) - take["ts"] <= take["dur"]]
+    return events, _peak_host_bytes(events)
 
 
 def _named(name: str, kernel: Callable[..., object], *args: object) -> object:
@@ -56,10 +65,9 @@ def _named(name: str, kernel: Callable[..., object], *args: object) -> object:
 
 
 def _peak_host_bytes(events: list[dict[str, Any]]) -> int:
-    start = next(event["ts"] for event in events if event.get("name") == trace.WINDOW)
     changes = sorted((e["ts"], e["args"]["Bytes"]) for e in events if e.get("name") == "[memory]")
     held = peak = 0
-    for _, change in (change for change in changes if change[0] >= start):
+    for _, change in changes:
         held += change
         peak = max(peak, held)
     return peak
