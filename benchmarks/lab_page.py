@@ -136,10 +136,8 @@ def main() -> None:
         for learners, runs in SIZES:
             fill(learners, runs)
             times = time_pages(learner)
-            pooled, slowest = (
-                [ms for own in times.values() for ms in own],
-                max(times, key=lambda s: statistics.median(times[s])),
-            )
+            pooled = [ms for own in times.values() for ms in own]
+            slowest = max(times, key=lambda slug: statistics.median(times[slug]))
             print(
                 f"{learners} learners, {runs} runs: median {statistics.median(pooled):.0f} ms, "
                 f"p95 {running.p95(pooled):.0f} ms; "

@@ -156,6 +156,19 @@ def test_a_submission_that_we_lost_is_graded_later_as_on_time(ada, teacher, staf
     assert Mark.objects.get().earned == 1
 
 
+def test_grading_a_lost_submission_again_never_costs_a_later_pass(ada, teacher, staff, worker, finish):
+    assign(make_course(teacher, ada), shelf.version_of(shelf.course()["fusion"]), ["gelu"], attempts=1)
+
+    def submit():
+        return Run.objects.get(pk=ada.post("/labs/fusion/submit/gelu/", {"source": "x = 1"}).json()["id"])
+
+    lost = finish(submit(), [], "failed")
+    finish(submit(), [protocol.Graded(status="passed", message="")])
+    staff.do("grade-again")
+    assert finish(lost, [protocol.Graded(status="wrong", message="")]).grade == "wrong"
+    assert Mark.objects.get().earned == 1
+
+
 def test_metrics_count_what_happened_and_take_a_token(ada, worker, finish, settings):
     took(finish(ada.predict().run()), 3)
     ada.run()

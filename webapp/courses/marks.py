@@ -27,7 +27,7 @@ def work_on(assignment: Assignment, members: Iterable[Member]) -> dict[int | Non
     answers = Answer.objects.filter(slug=assignment.slug, user__in=users).select_related("run__execution")
     found: dict[int | None, Work] = defaultdict(lambda: defaultdict(list))
     for answer in answers.defer("run__execution__job"):
-        if answer.kind != "challenge" or (answer.run and answer.run.is_graded):
+        if answer.kind != "challenge" or (answer.run and answer.run.is_attempt):
             found[answer.user_id][answer.step].append(answer)
     return found
 

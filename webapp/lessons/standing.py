@@ -89,7 +89,7 @@ class Standing:
 
     def grades(self, step: Challenge) -> list[str]:
         """One for each attempt. A run that was cancelled, or that failed on our side, is none."""
-        return [answer.run.grade for answer in self.answers[step.id] if answer.run and answer.run.is_graded]
+        return [answer.run.grade for answer in self.answers[step.id] if answer.run and answer.run.is_attempt]
 
     def hints_taken(self, step: Challenge) -> int:
         hints = Hint.objects.filter(user=self.user, slug=self.lab.slug, step=step.id)

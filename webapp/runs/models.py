@@ -100,6 +100,7 @@ class Execution(models.Model):
     worker = models.CharField(max_length=200, blank=True)
     asked_by = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+")
     background = models.BooleanField(default=False, help_text="Nobody is watching it, so it goes last.")
+    let_down = models.BooleanField(default=False, help_text="It failed, and staff had it run again.")
     topic = models.CharField(max_length=250, blank=True, help_text="Equal for jobs that take a like time.")
     expected_s = models.FloatField(default=UNKNOWN_S)
     device_label = models.CharField(max_length=300)
@@ -181,6 +182,11 @@ class Run(models.Model):
     @property
     def is_graded(self) -> bool:
         return self.grade not in ("", "unavailable")
+
+    @property
+    def is_attempt(self) -> bool:
+        """One that we first failed to grade can earn a pass. It never costs an attempt."""
+        return self.grade == "passed" or (self.is_graded and not self.execution.let_down)
 
     @property
     def params(self) -> Params:

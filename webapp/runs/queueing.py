@@ -82,4 +82,5 @@ def requeue(executions: QuerySet[Execution]) -> int:
     for execution in wanted.filter(state__in=UNDER_WAY).defer("job"):
         transaction.on_commit(partial(sending.tell_to_drop, execution.worker, execution.ticket))
     transaction.on_commit(sending.ask_for_dispatch)
+    wanted.filter(state=State.FAILED).update(let_down=True)
     return wanted.update(**AFRESH, heard_at=timezone.now(), losses=0, finished_at=None)
