@@ -24,13 +24,15 @@ def main() -> None:
         device, start = supervisor.device, time.perf_counter()
         for each in warming.cold(supervisor):
             each.warm(supervisor, lambda: False)
-        print(f"{device.label}. Filling the cache took {time.perf_counter() - start:.0f} s.", flush=True)
+        for job in warming.repertoire(supervisor):
+            supervisor.residents.rehearse(job, lambda: False)
+        print(f"{device.label}. Getting ready took {time.perf_counter() - start:.0f} s.", flush=True)
         charted, ended, compiled = [], [], 0
         for lab in map(loader.load, folders.built_in().values()):
             for name in (name for name, each in lab.experiments.items() if device.kind in each.devices):
                 job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params={})
                 known, start = kernels(chosen.compiled), time.perf_counter()
-                times = {event.kind: time.perf_counter() - start for event in supervisor.run(job)}
+                times = {event.kind: time.perf_counter() - start for event in supervisor.run(job, reuse=True)}
                 charted.append(times["point"])
                 ended.append(times["finished"])
                 compiled += (new := len(kernels(chosen.compiled) - known))

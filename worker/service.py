@@ -90,6 +90,8 @@ class Service:
                     suspect |= isinstance(event, Graded) and event.status in ("error", "limit")
                     if isinstance(event, Finished) and (suspect or event.state == "failed"):
                         self.upkeep.check()  # Nobody is to be blamed for what a broken device did.
+                    if _at_a_limit(event) and self.supervisor.device.kind == "cuda":
+                        self.supervisor.residents.dismiss()  # The next try may need their memory.
                     yield event
 
     def _events(self, raw_job: dict[str, Any], cancelled: Callable[[], bool]) -> Iterator[Event]:
@@ -103,7 +105,7 @@ class Service:
             if isinstance(job, CheckJob):
                 yield from checking.run(self.supervisor, job, cancelled, trusted)
             else:
-                yield from self.supervisor.run(job, cancelled, trusted)
+                yield from self.supervisor.run(job, cancelled, trusted, reuse=True)
         except Exception:
             log.exception("A job failed on our side.")
             yield Finished(state="failed", message=OUR_FAULT)
@@ -117,6 +119,14 @@ class Service:
             seat=self.seat,
             trouble=self.upkeep.trouble,
         )
+
+
+def _at_a_limit(event: Event) -> bool:
+    return (
+        event.at_limit
+        if isinstance(event, Finished)
+        else isinstance(event, Graded) and event.status == "limit"
+    )
 
 
 def _shutting_down() -> bool:

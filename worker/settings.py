@@ -9,8 +9,12 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, Field, ValidationError
 
-from labs import folders
+from labs import fit, folders
+from labs.results import Device
 from worker.runner.orders import Limits
+
+RESIDENTS_BYTES = 2 * 2**30
+"""Room for the two resident runners. On a GPU each holds a context of about 530 MiB, and its kernels."""
 
 
 def host_memory_bytes() -> int:
@@ -37,6 +41,7 @@ class Settings(BaseModel):
     cache: Path = Field(default_factory=_default_cache)
     locks: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
     warm_up: bool = True
+    residents: bool | None = None
     activity_counters: bool = True
     unconfined: bool = False
     lab_time_limit_s: float = Field(600, gt=0)
@@ -61,6 +66,11 @@ class Settings(BaseModel):
         names = ("BRRRLAB_DATA", "REDIS_URL_FILE", "BRRRLAB_BROKER_URL_FILE")
         named = [Path(path).expanduser() for path in map(os.environ.get, names) if path]
         return [self.cache, *folders.extra(), *named]
+
+    def keeps_residents(self, device: Device) -> bool:
+        """They must fit in the memory that no experiment may use. A GPU needs asking: see docs/hosting.md."""
+        wanted = device.kind == "cpu" if self.residents is None else self.residents
+        return wanted and (1 - fit.USABLE_MEMORY[device.kind]) * device.memory_bytes >= RESIDENTS_BYTES
 
     def limits(self, trusted: bool) -> Limits:
         most_bytes = int(0.8 * host_memory_bytes())

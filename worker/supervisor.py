@@ -13,16 +13,15 @@ from labs import challenges, folders, loader, protocol, workload
 from labs.protocol import Event, Finished, Graded, GradeJob, Job, Missed, Phase, Printed, Started, WorkloadJob
 from labs.results import Device
 from worker.grading.referee import JudgeFailed, Referee
+from worker.residents import Residents
 from worker.runner import orders
 from worker.runner.channel import Garbled
+from worker.runner.events import until_finished
 from worker.runner.forks import Cancelled, Parent, Runner, Stopped
 from worker.sandbox import self_test
 from worker.settings import Settings
 from worker.turns import Turns
 
-MAX_EVENTS = 2000
-MAX_EVENT_BYTES = 48 * 2**20
-"""For all of a job's events together, which the site will store."""
 CHECK_UP_S = 30
 RUNNERS_MAY_SEND = (Phase, protocol.Measured, Missed, protocol.Judged, protocol.Reported)
 
@@ -37,11 +36,13 @@ class Supervisor:
         self._parent = Parent(settings)
         self._device: Device | None = None
         self._cancelled: Callable[[], bool] = lambda: False
+        self.residents = Residents(self._start_resident)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.residents.dismiss()
         self._parent.close()
 
     @property
@@ -51,9 +52,10 @@ class Supervisor:
     def probe(self, recalibrate: bool = False, on_phase: Callable[[str], object] = str) -> Device:
         """Describe the device, with its ceilings."""
         self._device = None
+        self.residents.dismiss()
         try:
             with self._start(protocol.ProbeJob(recalibrate=recalibrate), trusted=True) as runner:
-                for event in _until_finished(runner):
+                for event in until_finished(runner):
                     if isinstance(event, Phase):
                         on_phase(event.text)
                     elif isinstance(event, Started):
@@ -67,8 +69,9 @@ class Supervisor:
         """The device's seat, or a DeviceError that says what is wrong with it."""
         try:
             with self._start(orders.CheckUpTask(), trusted=True, wall_s=CHECK_UP_S) as runner:
-                [seat] = [event.text for event in _until_finished(runner) if isinstance(event, Printed)]
+                [seat] = [event.text for event in until_finished(runner) if isinstance(event, Printed)]
         except Stopped as stopped:
+            self.residents.dismiss()
             self._parent.close()  # The fault may lie in what the parent remembers of the driver.
             raise DeviceError(str(stopped)) from None
         return seat
@@ -91,7 +94,7 @@ class Supervisor:
                 self_test.decoys() as decoys,
                 self._start(orders.SelfTestTask(decoys=decoys), trusted=False) as runner,
             ):
-                list(_until_finished(runner))
+                list(until_finished(runner))
         except Stopped as stopped:
             return protocol.SandboxState(state="broken", reason=str(stopped))
         return protocol.SandboxState(state="holds")
@@ -102,17 +105,21 @@ class Supervisor:
         cancelled: Callable[[], bool] = lambda: False,
         trusted: bool = True,
         local: Path | None = None,
+        reuse: bool = False,
     ) -> Iterator[Event]:
         """The job's events: always Started first and Finished last, whatever the runner does.
 
         `trusted` speaks of a lab's own code. Submitted code is confined either way, unless `local` names the
-        file that a workload should be run from, unconfined.
+        file that a workload should be run from, unconfined. `reuse` lets the residents do what they may.
         """
         yield Started(device=self.device)
         failure = ""
-        events = (
-            self._grade(job, trusted) if isinstance(job, GradeJob) else self._measure(job, trusted, local)
-        )
+        if isinstance(job, GradeJob):
+            events = self._grade(job, trusted)
+        elif reuse and trusted and isinstance(job, protocol.ExperimentJob) and self.may_reuse(job):
+            events = self.residents.run(job, cancelled)
+        else:
+            events = self._measure(job, trusted, local)
         try:
             with self._cancelled_by(cancelled):
                 for event in events:
@@ -134,6 +141,9 @@ class Supervisor:
         else:
             yield Finished(state="failed" if failure else "done", message=failure)
 
+    def may_reuse(self, job: protocol.ExperimentJob) -> bool:
+        return self.settings.keeps_residents(self.device) and self.residents.accept(job)
+
     @contextlib.contextmanager
     def _cancelled_by(self, cancelled: Callable[[], bool]) -> Iterator[None]:
         self._cancelled = cancelled
@@ -154,7 +164,7 @@ class Supervisor:
             yield from self._ready_sandbox(job.model_dump_json())
         with self._start(task, trusted) as runner:
             try:
-                for event in _until_finished(runner):
+                for event in until_finished(runner):
                     if not isinstance(event, RUNNERS_MAY_SEND):
                         raise Garbled
                     yield event
@@ -204,7 +214,7 @@ class Supervisor:
 
     def _finish(self, task: orders.Task) -> None:
         with self._start(task, trusted=True) as runner:
-            list(_until_finished(runner))
+            list(until_finished(runner))
 
     @property
     def _seed(self) -> Path:
@@ -213,6 +223,10 @@ class Supervisor:
             / "seed"
             / folders.digest(self.device.software | {"": self.device.name})[:16]
         )
+
+    def _start_resident(self, cancelled: Callable[[], bool]) -> Runner:
+        with self._cancelled_by(cancelled):
+            return self._start(orders.ResidentTask(), trusted=True)
 
     def _start(self, task: orders.Task, trusted: bool, wall_s: float | None = None) -> Runner:
         settings, sandbox = self.settings, None
@@ -230,24 +244,6 @@ class Supervisor:
         runner.send(setting.model_dump_json().encode())
         runner.send(task.model_dump_json().encode())
         return runner
-
-
-def _until_finished(runner: Runner) -> Iterator[Event]:
-    received_bytes = 0
-    for _ in range(MAX_EVENTS):
-        message = runner.receive()
-        if (received_bytes := received_bytes + len(message)) > MAX_EVENT_BYTES:
-            break
-        event = protocol.EVENT.validate_json(
-            message.replace(rb"\u0000", rb"\ufffd")
-        )  # PostgreSQL refuses it.
-        if not isinstance(event, Finished):
-            yield event
-        elif event.state == "done":
-            return
-        else:
-            raise Stopped(event.message, event.at_limit)
-    raise Garbled
 
 
 def _printed(runner: Runner, job: Job) -> Iterator[Printed]:

@@ -1,8 +1,10 @@
-"""What a worker does between jobs: it checks on its device, and fills the compile cache."""
+"""What a worker does between jobs: it checks on its device, fills the compile cache, and rehearses."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 
 from worker import warming
 from worker.supervisor import DeviceError, Supervisor
@@ -43,27 +45,35 @@ class Upkeep:
         self._checked_at = time.monotonic()
 
     def _keep_up(self) -> None:
-        cold = warming.cold(self.supervisor) if self.supervisor.settings.warm_up else []
+        supervisor, warm_up = self.supervisor, self.supervisor.settings.warm_up
+        cold = warming.cold(supervisor) if warm_up else []
+        repertoire = warming.repertoire(supervisor) if warm_up else []
         while not self.stopped.wait(0.5):
             try:
                 if time.monotonic() > self._checked_at + (RECHECK_EVERY_S if self.trouble else CHECK_EVERY_S):
                     with self.turns.if_free(self.seat) as ours:
                         if ours:
                             self.check()
-                elif cold and not self.trouble and self._warm(cold[0]):
-                    del cold[0]
+                elif cold:
+                    if self._when_idle(partial(cold[0].warm, supervisor)):
+                        del cold[0]
                     if not cold:
-                        log.info("The built-in labs are compiled for %s.", self.supervisor.device.label)
+                        log.info("The built-in labs are compiled for %s.", supervisor.device.label)
+                elif job := next(filter(supervisor.residents.would_rehearse, repertoire), None):
+                    self._when_idle(partial(supervisor.residents.rehearse, job))
             except Exception:
                 log.exception("Upkeep failed, and will be tried again.")
                 self.stopped.wait(60)
 
-    def _warm(self, experiment: warming.Cold) -> bool:
+    def _when_idle(self, work: Callable[[Callable[[], bool]], bool]) -> bool:
+        """Whether it was done. `work` is told how to find out that it should give way."""
+        if self.trouble:
+            return False
         with self.turns.if_free("warming") as only_we:  # Compiling takes a core, which all devices share.
             if not only_we or self._should_give_way() or time.monotonic() < self.used_at + QUIET_S:
                 return False
             with self.turns.if_free(self.seat) as ours:
-                return ours and experiment.warm(self.supervisor, self._should_give_way)
+                return ours and work(self._should_give_way)
 
     def _should_give_way(self) -> bool:
         if busy := self.turns.somebody_is_measuring():

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from labs import folders, loader, python_source
 from labs.protocol import ExperimentJob
-from labs.schema import Challenge
+from labs.results import Device
+from labs.schema import Challenge, Lab
 from worker.runner.forks import Cancelled, Stopped
 from worker.supervisor import Supervisor
 
@@ -42,14 +43,30 @@ def cold(supervisor: Supervisor) -> list[Cold]:
     """In the order of the course. The markers lie in the cache, and so go when it is emptied."""
     device, found = supervisor.device, []
     markers = supervisor.settings.compiled / "warm" / folders.digest([device.name, device.software])
-    labs = sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
-    for lab in labs:
-        for name, experiment in lab.experiments.items():
-            code = python_source.excerpt(lab, name)
-            if device.kind in experiment.devices and COMPILES.search(code):
-                job = ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params={})
-                stamp = folders.digest([code, experiment.model_dump(mode="json", include={"params"})])
-                found.append(Cold(job, markers / f"{lab.slug}.{name}.{stamp[:16]}"))
+    for lab in _course():
+        for job in _compiling(lab, device):
+            params = lab.experiments[job.experiment].model_dump(mode="json", include={"params"})
+            stamp = folders.digest([python_source.excerpt(lab, job.experiment), params])
+            found.append(Cold(job, markers / f"{lab.slug}.{job.experiment}.{stamp[:16]}"))
         if lab.all(Challenge) and all(each.job for each in found):
             found.append(Cold(None, markers / "seed"))
     return [each for each in found if not each.marker.exists()]
+
+
+def repertoire(supervisor: Supervisor) -> list[ExperimentJob]:
+    """What the resident runners should rehearse: even with a full cache, Dynamo traces once in a process."""
+    return [
+        job for lab in _course() for job in _compiling(lab, supervisor.device) if supervisor.may_reuse(job)
+    ]
+
+
+def _course() -> list[Lab]:
+    return sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
+
+
+def _compiling(lab: Lab, device: Device) -> list[ExperimentJob]:
+    return [
+        ExperimentJob(slug=lab.slug, files=lab.files, experiment=name, params={})
+        for name, experiment in lab.experiments.items()
+        if device.kind in experiment.devices and COMPILES.search(python_source.excerpt(lab, name))
+    ]

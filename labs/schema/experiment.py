@@ -63,11 +63,14 @@ class Experiment(Part):
     figures: dict[Name, OwnFigure] = Field({}, max_length=12)
     gauges: Literal["none", "last", "all"] = "none"
     """Which points of each variant read the GPU's gauges, at half a second each. The rest get estimates."""
+    resident: bool = False
+    """Its results do not depend on what its process ran before, so a runner may be reused for it."""
 
     @property
     def captions(self) -> dict[str, Caption]:
         """Everything that a chart or an expression can ask of one of its points."""
-        return CAPTIONS | {name: Caption(own.label, own.unit) for name, own in self.figures.items()}
+        common = {name: each for name, each in CAPTIONS.items() if name != "first_call" or not self.resident}
+        return common | {name: Caption(own.label, own.unit) for name, own in self.figures.items()}
 
     @field_validator("ceilings")
     @classmethod

@@ -24,36 +24,43 @@ from worker.engine.study import Case, Study
 from worker.engine.timing import Call
 
 
+class LabCode:
+    """A lab's Python, written to a folder and imported."""
+
+    def __init__(self, files: dict[str, str], folder: Path, prefix: str = "brrrlab") -> None:
+        self.paths = sources.write(folder, files)
+        sys.path.insert(0, str(folder))
+        try:
+            self._module = sources.load(folder / python_source.FILE, prefix=prefix)
+        except Exception as error:
+            raise Refusal(failures.explain(error, self.paths)) from None
+
+    def cases(self, job: ExperimentJob, device: Device) -> list[Case]:
+        experiment = loader.parse(job.slug, job.files).experiments[job.experiment]
+        values = params.resolve(experiment, job.params, device.kind)
+        fit.require(experiment, values, device)
+        try:
+            code = getattr(self._module, job.experiment)
+        except AttributeError as error:
+            raise Refusal(failures.explain(error, self.paths)) from None
+        points = params.points(experiment, values)
+        gauged = {"none": [], "last": points[-1:], "all": points}[experiment.gauges]
+        return [
+            _case(experiment, code, device, name, point, gauges=point in gauged)
+            for name in experiment.variants
+            for point in points
+        ]
+
+
 def run(job: ExperimentJob, device: Device, scratch: Path, counters: bool) -> Iterator[Event]:
-    cases, files = _cases(job, device, scratch)
-    return Study(device, files, counters).run(cases)
+    code = LabCode(job.files, scratch)
+    return Study(device, code.paths, counters).run(code.cases(job, device))
 
 
 def build_all(job: ExperimentJob, device: Device, scratch: Path) -> None:
-    for case in _cases(job, device, scratch)[0]:
+    for case in LabCode(job.files, scratch).cases(job, device):
         if not case.left_out:
             case.build()
-
-
-def _cases(job: ExperimentJob, device: Device, scratch: Path) -> tuple[list[Case], list[str]]:
-    """With the paths of the lab's files."""
-    experiment = loader.parse(job.slug, job.files).experiments[job.experiment]
-    values = params.resolve(experiment, job.params, device.kind)
-    fit.require(experiment, values, device)
-    files = sources.write(scratch, job.files)
-    sys.path.insert(0, str(scratch))
-    try:
-        code = getattr(sources.load(scratch / python_source.FILE), job.experiment)
-    except Exception as error:
-        raise Refusal(failures.explain(error, files)) from None
-    points = params.points(experiment, values)
-    gauged = {"none": [], "last": points[-1:], "all": points}[experiment.gauges]
-    cases = [
-        _case(experiment, code, device, name, point, gauges=point in gauged)
-        for name in experiment.variants
-        for point in points
-    ]
-    return cases, files
 
 
 def _case(
@@ -114,7 +121,8 @@ class _Built:
 def _figures(experiment: Experiment, device: Device, built: Call, point: Point) -> dict[str, Figure]:
     assert isinstance(built, _Built)
     names = {name: metric.of(point) for name, metric in METRICS.items()} | point.params | device_names(device)
-    found = {"first_call": Figure(value=built.first_call_s, unit="s")}
+    # A resident runner may have made this call before.
+    found = {} if experiment.resident else {"first_call": Figure(value=built.first_call_s, unit="s")}
     for name, own in experiment.figures.items():
         value = (
             expressions.evaluate(own.value, names, limits(device))

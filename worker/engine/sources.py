@@ -13,9 +13,9 @@ from labs import folders, workload
 from worker.engine.failures import Refusal
 
 
-def load(path: Path, needs: Sequence[str] = ()) -> ModuleType:
+def load(path: Path, needs: Sequence[str] = (), prefix: str = "brrrlab") -> ModuleType:
     """`needs` names the functions that the file must define."""
-    name = f"brrrlab_{re.sub(r'[^0-9a-zA-Z]', '_', path.stem)}"  # Never the name of a module that exists.
+    name = f"{prefix}_{re.sub(r'[^0-9a-zA-Z]', '_', path.stem)}"  # Never the name of a module that exists.
     spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

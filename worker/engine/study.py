@@ -11,6 +11,7 @@ from labs.protocol import Event, Judged, Measured, Missed, Phase, Reported
 from labs.results import NO_VERDICT, Device, Figure, Gap, Point, Scalar
 from worker.engine import counting, diagnosis, failures, instruments
 from worker.engine.failures import Refusal
+from worker.engine.timed import Timed
 from worker.engine.timing import Call, Timer
 
 
@@ -36,40 +37,47 @@ class Case:
 class Study:
     def __init__(self, device: Device, own_files: Collection[str], counters: bool) -> None:
         self.device, self.own_files, self.counters = device, own_files, counters
-        self.measured: list[tuple[Case, Point, dict[str, float] | None]] = []
+        self.timed: list[Timed] = []
         self.graph_breaks: dict[str, list[str]] = defaultdict(list)
         self._built: tuple[Case, Call] | None = None
 
     def run(self, cases: list[Case]) -> Iterator[Event]:
+        yield from self.time(cases)
+        yield from self.diagnose(cases, self.timed)
+
+    def time(self, cases: list[Case]) -> Iterator[Event]:
         """A failure ends its variant's sweep. The points before it, and the other variants, stand."""
         timer, failed = Timer(self.device), set()
-        for case in cases:
+        for number, case in enumerate(cases):
             if case.left_out:
                 yield _gap(case, case.left_out, failed=False)
-            elif case.variant not in failed and not (case.optional and not self.measured):
+            elif case.variant not in failed and not (case.optional and not self.timed):
                 yield Phase(text=f"Preparing and timing {case.title}"[:200])
                 try:
-                    yield from self._measure(timer, case)
+                    yield from self._measure(timer, number, case)
                 except Exception as error:
                     failed.add(case.variant)
                     yield _gap(case, failures.explain(error, self.own_files), failed=not case.optional)
-        del timer
-        for index, (case, point, readings) in enumerate(self.measured):
+
+    def diagnose(self, cases: list[Case], timed: list[Timed]) -> Iterator[Event]:
+        for index, each in enumerate(timed):
+            case = cases[each.case]
             yield Phase(text=f"Diagnosing {case.title}"[:200])
             try:
-                yield from self._diagnose(index, case, point, readings)
+                yield from self._diagnose(index, case, each)
             except Exception as error:
                 yield _gap(case, f"{NO_VERDICT} {failures.explain(error, self.own_files)}", failed=False)
 
-    def _call(self, case: Case) -> Call:
+    def build(self, case: Case) -> Call:
         if self._built is None or self._built[0] is not case:
             self._built = None
             self._built = (case, case.build())
+            known = self.graph_breaks[case.variant]
+            known += [found for found in instruments.take_graph_breaks(self.own_files) if found not in known]
         return self._built[1]
 
-    def _measure(self, timer: Timer, case: Case) -> Iterator[Event]:
-        call = self._call(case)
-        self.graph_breaks[case.variant] += instruments.take_graph_breaks(self.own_files)
+    def _measure(self, timer: Timer, number: int, case: Case) -> Iterator[Event]:
+        call = self.build(case)
         timing = timer.measure(call, hot=case.hot)
         if case.kernels is not None and (launched := counting.kernels_launched(call)) != case.kernels:
             raise Refusal(
@@ -88,21 +96,17 @@ class Study:
             drift=case.drift(),
         )
         yield Measured(point=point.with_figures(case.figures(call, point)))
-        self.measured.append((case, point, None))
+        self.timed.append(Timed(case=number, wall_s=point.wall_s))
         if case.gauges:
-            self.measured[-1] = (case, point, instruments.read_gauges(call, self.device, self.counters))
+            readings = instruments.read_gauges(call, self.device, self.counters)
+            self.timed[-1] = Timed(case=number, wall_s=point.wall_s, readings=readings)
 
-    def _diagnose(
-        self, index: int, case: Case, point: Point, readings: dict[str, float] | None
-    ) -> Iterator[Event]:
-        call = self._call(case)
+    def _diagnose(self, index: int, case: Case, timed: Timed) -> Iterator[Event]:
+        call = self.build(case)
         count = counting.count(call)
         count.fill_from_formulas(case.flops, case.bytes)
-        evidence = instruments.gather(call, self.device, point.wall_s, count)
-        evidence.readings, evidence.graph_breaks = (
-            readings,
-            list(dict.fromkeys(self.graph_breaks[case.variant])),
-        )
+        evidence = instruments.gather(call, self.device, timed.wall_s, count)
+        evidence.readings, evidence.graph_breaks = timed.readings, list(self.graph_breaks[case.variant])
         report = diagnosis.diagnose(evidence)
         yield Reported(index=index, report=report)
         yield Judged.of(index, report)

@@ -15,7 +15,7 @@ from typing import Self
 
 from labs.quantities import show
 from worker.runner import channel
-from worker.runner.orders import PAUSE, RESUME, Ending, Limits, Watch
+from worker.runner.orders import PAUSE, RENEW, RESUME, Ending, Limits, Watch
 from worker.settings import Settings
 
 START_LIMIT_S = 300
@@ -132,6 +132,9 @@ class Runner:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with contextlib.suppress(OSError):
             self._status.shutdown(socket.SHUT_WR)
             self._status.settimeout(15)
@@ -168,11 +171,17 @@ class Runner:
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """Freezes the runner and its children, and its time limit with them."""
-        with contextlib.suppress(OSError):
-            self._status.send(PAUSE)
+        self.freeze()
         yield
-        with contextlib.suppress(OSError):
-            self._status.send(RESUME)
+        self._tell_keeper(RESUME)
+
+    def freeze(self) -> None:
+        self._tell_keeper(PAUSE)
+
+    def renew(self, cancelled: Callable[[], bool]) -> None:
+        """Thaws a frozen runner for another job."""
+        self._cancelled = cancelled
+        self._tell_keeper(RENEW)
 
     def printed(self) -> str:
         for _ in range(8):
@@ -180,6 +189,10 @@ class Runner:
                 self._read(self._output)
         more = "\n[The rest is left out.]" if self._printed_bytes > len(self._printed) else ""
         return self._printed.decode(errors="replace").replace("\0", "") + more
+
+    def _tell_keeper(self, order: bytes) -> None:
+        with contextlib.suppress(OSError):  # `receive` says why it is gone.
+            self._status.send(order)
 
     def _write(self) -> None:
         try:

@@ -16,12 +16,13 @@ from worker import sandbox
 from worker.engine import calibration, devices, experiments, failures, sources, workloads
 from worker.engine.failures import Refusal
 from worker.grading import player
-from worker.runner import channel
+from worker.runner import channel, resident
 from worker.runner.orders import (
     CheckUpTask,
     CompileTask,
     LocalFileTask,
     PlayTask,
+    ResidentTask,
     SeedTask,
     SelfTestTask,
     Setting,
@@ -47,6 +48,8 @@ def serve(connection: socket.socket, watch: Watch) -> None:
         devices.prepare(device)
         if isinstance(task, PlayTask):
             player.serve(connection, task, device, watch.scratch)
+        elif isinstance(task, ResidentTask):
+            resident.serve(connection, device, watch.scratch, setting.counters)
         else:
             _work(task, setting, device, watch.scratch, emit)
     except (ParamError, sandbox.NotConfined) as refusal:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from brrrlab import lifetime
 from worker.runner import usage
-from worker.runner.orders import PAUSE, RESUME, Ending, Watch
+from worker.runner.orders import PAUSE, RENEW, RESUME, Ending, Watch
 
 
 def keep(watch: Watch, status_fd: int, channel_fd: int, output_fd: int) -> None:
@@ -65,10 +65,10 @@ def _watch(watch: Watch, runner: int, status: socket.socket) -> Ending:
             if _order(status) != PAUSE:
                 return Ending()
             _signal_group(runner, signal.SIGSTOP)
-            paused_at = time.monotonic()
-            if _order(status) != RESUME:
+            left_s = {RESUME: deadline - time.monotonic(), RENEW: watch.limits.wall_s}.get(_order(status))
+            if left_s is None:
                 return Ending()
-            deadline += time.monotonic() - paused_at
+            deadline = time.monotonic() + left_s
             _signal_group(runner, signal.SIGCONT)
         if limit := usage.over_limit(watch):
             return Ending(limit=limit)

@@ -8,9 +8,11 @@ from pydantic import Field
 from labs.data import Data
 from labs.protocol import ExperimentJob, ProbeJob, WorkloadJob
 from labs.results import Device
+from worker.engine.timed import Timed
 from worker.sandbox.self_test import Decoys
 
-PAUSE, RESUME = b"p", b"r"
+PAUSE, RESUME, RENEW = b"p", b"r", b"n"
+"""RENEW resumes with the whole time limit ahead."""
 
 
 class Limits(Data):
@@ -88,6 +90,29 @@ class PlayTask(Data):
     source: str
 
 
+class ResidentTask(Data):
+    """Stay, and do one Errand after another. Each is answered by its events, then by a Receipt."""
+
+    kind: Literal["resident"] = "resident"
+
+
+class Errand(Data):
+    action: Literal["answer", "rehearse", "time", "trace"]
+    job: ExperimentJob | None = None
+    case: int = 0
+    """The one to rehearse: it is built, and not timed."""
+    timed: list[Timed] = []
+    """Those to trace."""
+
+
+class Receipt(Data):
+    timed: list[Timed] = []
+    more: bool = False
+    """Whether there is another case to rehearse."""
+    unfit: str = ""
+    """Why the resident must not be used again."""
+
+
 Task = Annotated[
     ExperimentJob
     | ProbeJob
@@ -97,7 +122,8 @@ Task = Annotated[
     | CheckUpTask
     | SelfTestTask
     | LocalFileTask
-    | PlayTask,
+    | PlayTask
+    | ResidentTask,
     Field(discriminator="kind"),
 ]
 

@@ -1,0 +1,23 @@
+import pytest
+
+from labs import check, folders, loader, params, protocol
+from labs.protocol import ExperimentJob
+
+
+@pytest.mark.parametrize(
+    ("slug", "name"), [("intensity", "chain"), ("inference", "decode"), ("gpu", "tiles")]
+)
+def test_residents_stay_and_the_claims_hold(gpu, monkeypatch, slug, name):
+    monkeypatch.setattr(gpu, "settings", gpu.settings.model_copy(update={"residents": True}))
+    lab = loader.load(folders.find(slug))
+    values = params.resolve(lab.experiments[name], {}, "cuda")
+    job = ExperimentJob(slug=slug, files=lab.files, experiment=name, params=values)
+    if not gpu.may_reuse(job):
+        pytest.skip("this card has no room for resident runners")
+    runners = []
+    for _ in range(2):
+        result = protocol.collect(values, list(gpu.run(job, reuse=True)))
+        runners.append((gpu.residents.timer.runner, gpu.residents.tracer.runner))
+        assert len(result.reports) == len(result.points) > 0
+        assert not list(check.result_faults(lab, name, result))
+    assert all(runners[0]) and runners[0] == runners[1]
