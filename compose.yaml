@@ -37,6 +37,7 @@ services:
     environment:
       - REDIS_URL_FILE=/secrets/broker/url
       - BRRRLAB_WARM_UP
+      - BRRRLAB_RESIDENTS
       - BRRRLAB_ACTIVITY_COUNTERS
       - BRRRLAB_LAB_TIME_LIMIT_S
       - BRRRLAB_CODE_TIME_LIMIT_S

@@ -1,5 +1,6 @@
 """Turns a lab's files into a Lab, or into faults with file and line. Runs none of the lab's Python."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,16 @@ M = TypeVar("M", bound=BaseModel)
 
 def load(folder: Path) -> Lab:
     return parse(folder.name, folders.read(folder))
+
+
+def remembered(slug: str, files: dict[str, str]) -> Lab:
+    """For a process that meets the same labs job after job: parsing one takes some 50 ms."""
+    return _remembered(slug, tuple(files.items()))
+
+
+@lru_cache(maxsize=32)
+def _remembered(slug: str, files: tuple[tuple[str, str], ...]) -> Lab:
+    return parse(slug, dict(files))
 
 
 def parse(slug: str, files: dict[str, str]) -> Lab:

@@ -82,7 +82,7 @@ class Residents:
 
     def accept(self, job: ExperimentJob) -> bool:
         """Helper modules and custom operators have global names, which two labs may both use."""
-        lab = loader.parse(job.slug, job.files)
+        lab = loader.remembered(job.slug, job.files)
         return (
             lab.experiments[job.experiment].resident
             and _name(job) not in self._refused

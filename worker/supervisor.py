@@ -174,7 +174,7 @@ class Supervisor:
             yield from _printed(runner, job)
 
     def _grade(self, job: GradeJob, trusted: bool) -> Iterator[Event]:
-        lab = loader.parse(job.slug, job.files)
+        lab = loader.remembered(job.slug, job.files)
         challenge = challenges.find(lab, job.challenge)
         files = challenges.files(lab, challenge)
         if reason := challenge.why_not_on(self.device) or self.sandbox.refusal:

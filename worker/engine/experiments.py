@@ -36,7 +36,7 @@ class LabCode:
             raise Refusal(failures.explain(error, self.paths)) from None
 
     def cases(self, job: ExperimentJob, device: Device) -> list[Case]:
-        experiment = loader.parse(job.slug, job.files).experiments[job.experiment]
+        experiment = loader.remembered(job.slug, job.files).experiments[job.experiment]
         values = params.resolve(experiment, job.params, device.kind)
         fit.require(experiment, values, device)
         try:
