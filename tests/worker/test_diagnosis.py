@@ -63,6 +63,14 @@ def test_time_that_the_trace_does_not_show_stays_unexplained():
     assert report.verdict == "mixed" and report.split_s["unexplained"] > 0.8 * report.wall_s
 
 
+def test_with_no_work_for_the_device_a_slower_call_is_still_overhead():
+    evidence = evidence_of("mlp_bf16")
+    evidence.count = Count()
+    evidence.trace = trace.Trace(evidence.wall_s / 10, [], [])
+    report = diagnose(evidence)
+    assert report.verdict == "overhead" and report.split_s["overhead"] == pytest.approx(report.wall_s)
+
+
 def test_the_most_to_gain_follows_the_evidence():
     gains = {name: diagnose(evidence_of(name)).most_gain for name in SAVED["workloads"]}
     assert 2 < gains["rmsnorm_by_hand"] < 3  # Five passes over the tensor could be two.

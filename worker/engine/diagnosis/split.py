@@ -15,7 +15,7 @@ def split(evidence: Evidence, works: list[Work]) -> tuple[dict[Regime, float], f
 
     Kernels take as long under the profiler as without it, but Python does not. So the device's work is
     taken from the trace, and the rest of the unprofiled wall time is shared like the trace's gaps. Time
-    beyond the gaps that the trace shows stays unexplained.
+    beyond the gaps that the trace shows stays unexplained, unless the device had nothing to do at all.
     """
     spans = [span for work in works for span in work.spans]
     if evidence.device.kind == "cpu":
@@ -23,6 +23,8 @@ def split(evidence: Evidence, works: list[Work]) -> tuple[dict[Regime, float], f
     busy, gaps = _sweep(spans, _staging(spans, evidence), evidence.trace.duration_s)
     busy_s = min(sum(busy.values()), evidence.wall_s)
     idle_s = min(sum(gaps.values()), evidence.wall_s - busy_s)
+    if gaps and not busy:
+        idle_s = evidence.wall_s
     shares: dict[Regime, float] = defaultdict(float)
     for part, total_s in ((busy, busy_s), (gaps, idle_s)):
         for regime, time_s in part.items():
