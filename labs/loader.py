@@ -18,6 +18,12 @@ def load(folder: Path) -> Lab:
     return parse(folder.name, folders.read(folder))
 
 
+def installed() -> list[Lab]:
+    """In the order of the course."""
+    labs = (remembered(folder.name, folders.read(folder)) for folder in folders.installed().values())
+    return sorted(labs, key=lambda lab: lab.header.order)
+
+
 def remembered(slug: str, files: dict[str, str]) -> Lab:
     """For a process that meets the same labs job after job: parsing one takes some 50 ms."""
     return _remembered(slug, tuple(files.items()))

@@ -43,7 +43,7 @@ def cold(supervisor: Supervisor) -> list[Cold]:
     """In the order of the course. The markers lie in the cache, and so go when it is emptied."""
     device, found = supervisor.device, []
     markers = supervisor.settings.compiled / "warm" / folders.digest([device.name, device.software])
-    for lab in _course():
+    for lab in loader.installed():
         for job in _compiling(lab, device):
             params = lab.experiments[job.experiment].model_dump(mode="json", include={"params"})
             stamp = folders.digest([python_source.excerpt(lab, job.experiment), params])
@@ -56,12 +56,11 @@ def cold(supervisor: Supervisor) -> list[Cold]:
 def repertoire(supervisor: Supervisor) -> list[ExperimentJob]:
     """What the resident runners should rehearse: even with a full cache, Dynamo traces once in a process."""
     return [
-        job for lab in _course() for job in _compiling(lab, supervisor.device) if supervisor.may_reuse(job)
+        job
+        for lab in loader.installed()
+        for job in _compiling(lab, supervisor.device)
+        if supervisor.may_reuse(job)
     ]
-
-
-def _course() -> list[Lab]:
-    return sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
 
 
 def _compiling(lab: Lab, device: Device) -> list[ExperimentJob]:

@@ -37,7 +37,7 @@ Small = Annotated[bool, typer.Option("--small", help="Use each parameter's small
 def list_labs(as_json: AsJson = False) -> None:
     """List the built-in labs, in the order of the course."""
     with terminal.plain_errors():
-        labs = sorted(map(loader.load, folders.installed().values()), key=lambda lab: lab.header.order)
+        labs = loader.installed()
     rows = [
         {"slug": lab.slug, "title": lab.header.title, "experiments": list(lab.experiments)} for lab in labs
     ]

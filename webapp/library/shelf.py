@@ -24,8 +24,7 @@ Found = dict[str, dict[str, Recorded]]
 
 @cache
 def course() -> dict[str, Lab]:
-    labs = map(loader.load, folders.installed().values())
-    return {lab.slug: lab for lab in sorted(labs, key=lambda lab: lab.header.order)}
+    return {lab.slug: lab for lab in loader.installed()}
 
 
 def lab_or_404(slug: str) -> Lab:

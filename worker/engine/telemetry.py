@@ -30,11 +30,15 @@ MOST_S = 2.2
 """GPU-Util is averaged over 1/6 s to 1 s, depending on the card, and one whole period must be ours."""
 
 
+def own_card() -> Any:
+    pynvml.nvmlInit()
+    return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
+
+
 def read(call: Callable[[], object], counters: bool = True, least_s: float = TICK_S) -> dict[str, float]:
     """Shares as fractions, `power` in W, `clock` in MHz, PCIe in B/s. What the card cannot say is absent."""
     try:
-        pynvml.nvmlInit()
-        card = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
+        card = own_card()
     except pynvml.NVMLError:
         return {}
     readings: dict[str, float] = {}

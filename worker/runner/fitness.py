@@ -10,6 +10,7 @@ import pynvml
 import torch
 
 from labs.results import Device
+from worker.engine import telemetry
 from worker.settings import host_memory_bytes
 
 MAX_GRAPHS = 500
@@ -47,9 +48,7 @@ def _tidy_gpu() -> str:
     if torch.cuda.memory_reserved() > MAX_DEVICE_BYTES:
         return "it holds tensors on the GPU"
     with contextlib.suppress(pynvml.NVMLError):
-        pynvml.nvmlInit()
-        card = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
-        if pynvml.nvmlDeviceGetComputeMode(card) != pynvml.NVML_COMPUTEMODE_DEFAULT:
+        if pynvml.nvmlDeviceGetComputeMode(telemetry.own_card()) != pynvml.NVML_COMPUTEMODE_DEFAULT:
             return "the card serves one process at a time"
     return ""
 
