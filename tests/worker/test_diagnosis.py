@@ -113,3 +113,33 @@ def test_the_chrome_trace_joins_each_launch_to_its_kernel():
     events = chrome_trace.export(diagnose(evidence_of("rmsnorm_by_hand")).timeline)["traceEvents"]
     starts, ends = ({event["id"] for event in events if event["ph"] == phase} for phase in "sf")
     assert starts == ends and len(ends) >= 5
+
+
+def on_a_cpu(op, durations_us, wall_us):
+    """A made-up trace of calls of one operator, 3 µs apart."""
+    ceilings = {"launch": 1e-6, "memory": 2e10, "fp32": 1e11, "matmul_fp32": 1e11}
+    device = Device(**SAVED["device"] | {"kind": "cpu", "ceilings": ceilings})
+    spans, now_s = [], 0
+    for duration_us in durations_us:
+        spans.append(trace.Span(op.name, "cpu_op", 1, now_s, duration_us / 1e6, {}, op=op))
+        now_s = spans[-1].end_s + 3e-6
+    return Evidence(device, wall_us / 1e6, Count([op] * len(spans)), trace.Trace(now_s, spans, []))
+
+
+@pytest.mark.parametrize(
+    ("op", "durations_us"),
+    [
+        (Op("aten::add", "pointwise", read_bytes=32), [5] * 199 + [4000]),
+        (Op("aten::add", "pointwise", read_bytes=32), [4000]),
+        (Op("aten::add", "pointwise", read_bytes=16_000), [400, 6, 6, 900, 6]),
+        (Op("aten::sort", "other", read_bytes=64, uncounted="no formula"), [10, 4000]),
+    ],
+)
+def test_an_interrupted_tiny_operator_is_still_overhead(op, durations_us):
+    report = diagnose(on_a_cpu(op, durations_us, wall_us=4 * len(durations_us)))
+    assert report.verdict == "overhead" and report.busy_s == 0
+
+
+def test_a_small_operator_that_is_always_slow_is_not_overhead():
+    op = Op("aten::_linalg_svd", "other", read_bytes=500, uncounted="no formula")
+    assert diagnose(on_a_cpu(op, [300, 310, 305], wall_us=920)).verdict == "compute"

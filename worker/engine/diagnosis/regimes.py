@@ -1,6 +1,7 @@
 """Gives every piece of device work a regime, from its operator's floors and from how it was launched."""
 
 import re
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -17,6 +18,10 @@ LITTLE_WORK_S = 1e-6
 """A kernel with less work than this, at the ceilings, cannot occupy a GPU however many blocks it starts."""
 SMALL_COPY_BYTES = 64 * 1024
 """Below this, a copy's time is all latency: a synchronisation, not a transfer."""
+NO_WORK_LAUNCHES, TINY_LAUNCHES = 0.05, 2
+"""On a CPU, floors in multiples of a launch: one that cannot matter, and one that overhead can hide."""
+SLOW_START_LAUNCHES = 60
+"""The most that starting an operator takes on a CPU, under the profiler."""
 MULTIPLIES = re.compile(
     r"gemm|gemv|nvjet|cutlass|xmma|flash|fmha|sdpa|conv(?!ert)|grad_?(?:engine|alg)|tem_", re.I
 )
@@ -43,8 +48,13 @@ def classify(evidence: Evidence) -> list[Work]:
     """Sets `regime` on each span of the work that it returns."""
     if evidence.device.kind == "cpu":
         works = [Work(span.op, [span]) for span in evidence.trace.host if span.op]
+        alike: dict[object, list[Work]] = defaultdict(list)
         for work in works:
-            work.spans[0].regime = _on_cpu(evidence, work)
+            alike[work.op.name, work.op.shapes, work.op.dtype].append(work)
+        for calls in alike.values():
+            usual_s = statistics.median_low(work.time_s for work in calls)
+            for work in calls:
+                work.spans[0].regime = _on_cpu(evidence, work, usual_s)
         return works
     by_owner: dict[Span, list[Span]] = defaultdict(list)
     for span in evidence.trace.device:
@@ -60,12 +70,16 @@ def _unseen(span: Span) -> Op:
     return Op(span.name, "other", on_gpu=True, uncounted=reason)
 
 
-def _on_cpu(evidence: Evidence, work: Work) -> Regime:
+def _on_cpu(evidence: Evidence, work: Work, usual_s: float) -> Regime:
+    """`usual_s` is what calls like this one take. Its own span also holds any time lost to other programs."""
     if work.op.family == "transfer":
         return "communication"
     # The profiler multiplies the cost of a tiny operator, so one is judged by its floor as well.
     launch_s = evidence.device.ceilings["launch"]
-    if evidence.floor_s(work.op) < 2 * launch_s and work.time_s < 60 * launch_s:
+    floor_s = evidence.floor_s(work.op)
+    if floor_s < NO_WORK_LAUNCHES * launch_s and not work.op.uncounted:
+        return "overhead"
+    if floor_s < TINY_LAUNCHES * launch_s and usual_s < SLOW_START_LAUNCHES * launch_s:
         return "overhead"
     return _by_floors(evidence, work, work.op.name)
 
