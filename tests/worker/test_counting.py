@@ -108,3 +108,10 @@ def test_what_has_no_formula_is_listed():
     assert [reason.split(": ")[0] for reason in counted.uncounted] == ["test::mystery", "aten::linalg_qr"]
     counted.fill_from_formulas(1000, None)
     assert (counted.flops, counted.uncounted) == (1000, [])
+
+
+@pytest.mark.parametrize("function", [torch.special.i1, torch.special.ndtri, torch.logit, torch.sinc])
+def test_a_special_function_is_one_flop_but_more_steps_than_a_cosine(function):
+    x = torch.rand(10)
+    [special], [cosine] = count(lambda: function(x)).ops, count(x.cos).ops
+    assert special.flops == 10 and special.instructions > cosine.instructions

@@ -22,13 +22,15 @@ def _table(rows: dict[str, Any]) -> dict[str, Any]:
     return {name: value for names, value in rows.items() for name in names.split()}
 
 
-# (FLOPs, estimated instructions) for each element. A pointwise operator that is not listed is (1, 1).
+# (FLOPs, estimated instructions) for each element. A pointwise operator that is not listed is (1, 1),
+# or (1, 40) if it is one of `torch.special`.
 POINTWISE = _table(
     {
         "div reciprocal sqrt exp exp2": (1, 8),
         "rsqrt": (1, 4),
         "sin cos log log2 log10 log1p expm1 tanh erf sinh cosh asin acos atan fmod remainder": (1, 20),
         "tan atan2 erfc erfinv asinh acosh atanh lgamma digamma i0": (1, 40),
+        "polygamma igamma igammac logit xlogy logaddexp logaddexp2 sinc": (1, 40),
         "clamp hardtanh leaky_relu native_dropout native_dropout_backward": (2, 2),
         "addcmul lerp tanh_backward sigmoid_backward": (3, 2),
         "addcdiv": (3, 10),
@@ -96,7 +98,7 @@ def work(name: str, pointwise: bool, args: Arguments, tensors: list[torch.Tensor
         family, each = BY_LARGEST[name]
         return Work(family, each * largest, each * largest)
     if pointwise or name in POINTWISE:
-        flops, instructions = POINTWISE.get(name, (1, 1))
+        flops, instructions = POINTWISE.get(name, (1, 40 if name.startswith("special_") else 1))
         return Work("pointwise", flops * largest, instructions * largest)
     if name in ACCUMULATING:
         flops = args[ACCUMULATING[name]].numel()
