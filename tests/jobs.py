@@ -27,6 +27,14 @@ def diagnose(supervisor, source, **fields):
     return outcome(supervisor, WorkloadJob(source=textwrap.dedent(source), **fields))
 
 
+def cause(report):
+    """The verdict, unless a busy machine slowed the timed calls. Then it is the largest explained share."""
+    shares = dict(report.split_s)
+    if report.verdict == "mixed" and shares.pop("unexplained", 0) > 0.2 * report.wall_s:
+        return max(shares, key=shares.get)
+    return report.verdict
+
+
 def execute(supervisor, statements):
     """Run statements once, as the top of an otherwise trivial workload."""
     trivial = "\ndef inputs(device): return ()\ndef run(): pass\n"

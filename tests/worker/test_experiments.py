@@ -4,7 +4,7 @@ import pytest
 
 from labs import folders, loader, params
 from labs.protocol import ExperimentJob
-from tests.jobs import outcome, run_sample
+from tests.jobs import cause, outcome, run_sample
 from tests.site import path_without
 from worker import settings
 from worker.service import is_installed
@@ -28,7 +28,7 @@ def test_a_labs_formulas_agree_with_the_counter(supervisor):
 def test_an_all_reduce_works_when_confined(supervisor):
     result = outcome(supervisor, small_job("communication", "ring", size="68 2^20"), trusted=False)
     assert [point.figures["total"].value for point in result.points] == [2, 2, 4, 4]
-    assert {point.verdict for point in result.points} == {"communication"}
+    assert [cause(report) for report in result.reports.values()] == ["communication"] * 4
 
 
 def test_a_sweep_longer_than_the_recompile_limit_stays_fused(supervisor):

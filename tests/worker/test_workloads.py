@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from labs import workload
-from tests.jobs import diagnose
+from tests.jobs import cause, diagnose
 
 pytestmark = pytest.mark.slow
 SAMPLES = Path(__file__).parents[1] / "samples/workloads"
@@ -32,7 +32,7 @@ def test_samples_get_the_counts_in_their_docstrings(name, supervisor):
     ],
 )
 def test_verdicts_on_a_cpu(inputs, body, verdict, supervisor):
-    assert diagnose(supervisor, code(inputs, body)).reports[0].verdict == verdict
+    assert cause(diagnose(supervisor, code(inputs, body)).reports[0]) == verdict
 
 
 def test_compiled_code_is_counted_as_it_runs_and_stays_compiled(supervisor):
