@@ -1,7 +1,7 @@
 // An experiment without a sweep: one row for each variant. A bar's length means nothing on a logarithmic
 // axis, so there it becomes a dot.
 import { colour } from "./dom.js";
-import { axis, plain, plot, quantityTitle, scaleFor, whiskers } from "./plotly.js";
+import { axis, logTicks, plain, plot, quantityTitle, scaleFor, whiskers } from "./plotly.js";
 
 export function drawBars(element, chart, config, lines, shown, logarithmic) {
   const measured = lines.filter((line) => line.figures);
@@ -25,7 +25,7 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
   const scale = logarithmic
     ? { type: "log", range: [Math.log10(low / factor / 2), Math.log10(high / factor) + 0.3 + 0.4 * Math.log10((2 * high) / low)] }
     : { type: "linear", range: [0, (high / factor) * 1.35] };
-  if (logarithmic) Object.assign(scale, { tickvals: null, ticktext: null, exponentformat: "power", minexponent: 3, tickangle: 0, dtick: Math.ceil((scale.range[1] - scale.range[0]) / 5) });
+  if (logarithmic) Object.assign(scale, { tickangle: 0 }, fewTicks(...scale.range));
   const rows = Object.entries(config.variants).filter(([name]) => !shown.gaps.some((gap) => gap.variant === name && !gap.failed) || shown.points.some((point) => point.variant === name));
   return plot(element, traces, {
     xaxis: axis(quantityTitle(chart, unit), scale),
@@ -39,4 +39,11 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
       line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
     })),
   });
+}
+
+// Two to five ticks between these powers of ten: enough for a scale, and few enough for a phone.
+function fewTicks(from, to) {
+  const decades = to - from;
+  if (decades < 2) return logTicks(10 ** from, 10 ** to, decades < 1.3 ? [1, 2, 5] : [1, 3]);
+  return { tickvals: null, ticktext: null, exponentformat: "power", minexponent: 3, dtick: Math.ceil(decades / 5) };
 }

@@ -41,8 +41,8 @@ export function scaleFor(unit, size) {
 }
 
 // Whole-number ticks for a logarithmic axis: 1, 2, 5 where there is room, else powers of ten.
-export function logTicks(low, high) {
-  const steps = high / low > 300 ? [1] : high / low > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+export function logTicks(low, high, steps) {
+  steps ??= high / low > 300 ? [1] : high / low > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
   const tickvals = [];
   for (let power = Math.floor(Math.log10(low)) - 1; power <= Math.log10(high) + 1; power++) {
     tickvals.push(...steps.map((step) => Number((step * 10 ** power).toPrecision(2))));
