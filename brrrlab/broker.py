@@ -41,7 +41,9 @@ def celery_app(name: str, url: str) -> Celery:
         # The solo pool runs one task at a time, in order. Nothing relies on redelivery: the site sweeps.
         worker_pool="solo",
         worker_concurrency=1,
-        worker_prefetch_multiplier=1,
+        # No limit. If Redis dies before an acknowledgement, kombu counts that message against the limit
+        # for ever, stops reading, and so never finds the connection lost.
+        worker_prefetch_multiplier=0,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
         worker_redirect_stdouts=False,
