@@ -1,4 +1,4 @@
-"""The diagnosis, on traces that `python -m benchmarks.verdicts --save` took from a real GPU."""
+"""The diagnosis, on a real GPU's traces (`python -m benchmarks.verdicts --save`) and made-up CPU ones."""
 
 import gzip
 import json
