@@ -36,8 +36,8 @@ def main() -> None:
         learners, sizes = [running.learner(site, f"s{n}") for n in range(LEARNERS)], SIZES[device.kind]
         for learner in learners:
             learner.predict_chain()
-        for learner, size in zip(learners, sizes, strict=False):  # Fills the compile cache.
-            press_run(learner, size, 0)
+        unseen = [press_run(learner, size, 0)[0] for learner, size in zip(learners, sizes, strict=False)]
+        print(f"The first chart at each size, which compiles: {min(unseen):.1f} to {max(unseen):.1f} s.")
         Execution.objects.update(asked_by=None)
         with ThreadPoolExecutor(LEARNERS) as pool:
             chosen, delays = draw.choices(sizes, k=LEARNERS), [draw.uniform(0, WITHIN_S) for _ in learners]

@@ -15,14 +15,15 @@ from worker.engine import devices
 from worker.engine.timing import Call, Timer
 
 TURNS = 7
-DO_BENCH_S = 0.125
-"""Its default warm-up and sampling. Matmuls slow down as a card heats up, so they get equal time."""
+DO_BENCH_S = 0.1
+"""Its default. Matmuls slow down at the power limit, so they get equal time on a rested card."""
 
 
 def compare(timer: Timer, name: str, call: Call, sample_s: float | None = None) -> None:
+    rep_ms = 1e3 * (sample_s or DO_BENCH_S)
     timers = {
         "ours": lambda: timer.measure(call, sample_s).device_s,
-        "do_bench": lambda: do_bench(call, return_mode="median") / 1e3,
+        "do_bench": lambda: do_bench(call, warmup=rep_ms / 4, rep=rep_ms, return_mode="median") / 1e3,
     }
     call()
     times: dict[str, list[float]] = {key: [] for key in timers}
@@ -40,7 +41,7 @@ def compare(timer: Timer, name: str, call: Call, sample_s: float | None = None) 
         cells.append(f"{key} {median_s * 1e6:7.1f} µs ±{scatter:.2%} in {cost_s * 1e3:3.0f} ms")
     gap = statistics.median(times["ours"]) / statistics.median(times["do_bench"]) - 1
     cost = statistics.median(costs["ours"]) / statistics.median(costs["do_bench"])
-    print(f"{name:24}{' | '.join(cells)} | differ {gap:+.2%}, cost {cost:.2f}", flush=True)
+    print(f"{name:30}{' | '.join(cells)} | differ {gap:+.2%}, cost {cost:.2f}", flush=True)
 
 
 def main() -> None:
@@ -55,14 +56,15 @@ def main() -> None:
     compare(timer, "softmax, 8192²", partial(x.softmax, -1))
     compare(timer, "layer_norm, 8192²", partial(F.layer_norm, x, [8192]))
     compare(timer, "compiled cos cos, 2^26", partial(torch.compile(lambda x: x.cos().cos()), x))
-    for n, dtype in (
-        (2048, torch.bfloat16),
-        (4096, torch.bfloat16),
-        (8192, torch.bfloat16),
-        (4096, torch.float32),
+    for n, dtype, sample_s in (
+        (2048, torch.bfloat16, DO_BENCH_S),
+        (4096, torch.bfloat16, DO_BENCH_S),
+        (8192, torch.bfloat16, DO_BENCH_S),
+        (8192, torch.bfloat16, 3 * DO_BENCH_S),
+        (4096, torch.float32, DO_BENCH_S),
     ):
         a, b = (torch.randn(n, n, device="cuda", dtype=dtype) for _ in range(2))
-        compare(timer, f"{n}³ {dtype}", partial(torch.mm, a, b), DO_BENCH_S)
+        compare(timer, f"{n}³ {dtype}, {sample_s:.1f} s", partial(torch.mm, a, b), sample_s)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ class Settings(BaseModel):
     cache: Path = Field(default_factory=_default_cache)
     locks: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
     warm_up: bool = True
-    residents: bool | None = None
+    residents: bool | None = True
     activity_counters: bool = True
     unconfined: bool = False
     lab_time_limit_s: float = Field(600, gt=0)
@@ -68,9 +68,9 @@ class Settings(BaseModel):
         return [self.cache, *folders.extra(), *named]
 
     def keeps_residents(self, device: Device) -> bool:
-        """They must fit in the memory that no experiment may use. A GPU needs asking: see docs/hosting.md."""
-        wanted = device.kind == "cpu" if self.residents is None else self.residents
-        return wanted and (1 - fit.USABLE_MEMORY[device.kind]) * device.memory_bytes >= RESIDENTS_BYTES
+        """They must fit in the memory that no experiment may use."""
+        spare_bytes = (1 - fit.USABLE_MEMORY[device.kind]) * device.memory_bytes
+        return self.residents is not False and spare_bytes >= RESIDENTS_BYTES
 
     def limits(self, trusted: bool) -> Limits:
         most_bytes = int(0.8 * host_memory_bytes())

@@ -7,13 +7,12 @@ from labs.protocol import ExperimentJob
 @pytest.mark.parametrize(
     ("slug", "name"), [("intensity", "chain"), ("inference", "decode"), ("gpu", "tiles")]
 )
-def test_residents_stay_and_the_claims_hold(gpu, monkeypatch, slug, name):
-    monkeypatch.setattr(gpu, "settings", gpu.settings.model_copy(update={"residents": True}))
+def test_residents_stay_and_the_claims_hold(gpu, slug, name):
     lab = loader.load(folders.find(slug))
     values = params.resolve(lab.experiments[name], {}, "cuda")
     job = ExperimentJob(slug=slug, files=lab.files, experiment=name, params=values)
     if not gpu.may_reuse(job):
-        pytest.skip("this card has no room for resident runners")
+        pytest.skip("resident runners are off, or this card has no room for them")
     runners = []
     for _ in range(2):
         result = protocol.collect(values, list(gpu.run(job, reuse=True)))

@@ -24,12 +24,12 @@ def clock(monkeypatch):
     return clock
 
 
-def measure(clock, durations):
+def measure(clock, durations, sample_s=None):
     def call():
         clock.now += next(durations) * (2 if clock.cold else 1)
         clock.cold = False
 
-    return timing.Timer(devices.describe("cpu")).measure(call)
+    return timing.Timer(devices.describe("cpu")).measure(call, sample_s)
 
 
 def test_device_time_is_cold_and_wall_time_is_hot(clock):
@@ -47,6 +47,12 @@ def test_an_unsteady_call_is_sampled_for_longer_and_says_so(clock):
     unsteady = measure(clock, itertools.cycle([0.0005, 0.001, 0.0015]))
     assert unsteady.samples > 1.5 * steady.samples
     assert unsteady.device_low_s < unsteady.device_s < unsteady.device_high_s
+
+
+def test_a_chosen_sampling_time_follows_a_warm_up(clock):
+    quick_at_first = itertools.chain([0.001] * 50, itertools.repeat(0.002))
+    result = measure(clock, quick_at_first, sample_s=0.4)
+    assert (result.device_low_s, result.device_s) == pytest.approx((0.004, 0.004))
 
 
 def test_an_interrupted_take_is_not_the_one_that_is_traced():

@@ -27,6 +27,8 @@ SAMPLE_S = {"cuda": 0.006, "cpu": 0.08}
 PATIENCE = 3
 STEADY = {"cuda": 0.002, "cpu": 0.01}
 """Sampling stops when the median's standard error falls to this share of it."""
+WARM_UP_SHARE = 0.25
+"""Of a sampling time that the caller chooses."""
 SLOW_CALL_S = 0.02
 MAX_BATCH = 200
 HOT_CALLS = 8
@@ -51,7 +53,8 @@ class Timer:
     def measure(self, call: Call, sample_s: float | None = None, hot: bool = False) -> Timing:
         """Time a call that has already been run once, so that compiling is not part of it.
 
-        With `sample_s`, sampling lasts about that long, however steady or unsteady the times are.
+        With `sample_s`, sampling lasts about that long, however steady or unsteady the times are. It then
+        follows a warm-up, because a card under full load lowers its clock only after some 50 ms.
         """
         least_s = sample_s or SAMPLE_S[self.device.kind]
         contention = Contention() if self.device.kind == "cpu" else None
@@ -69,9 +72,14 @@ class Timer:
             sample = partial(self._sample_gpu, flushes) if self.device.kind == "cuda" else self._sample_cpu
             if hot:
                 sample, batch = partial(self._sample_hot, host_s), max(fewest, batch // HOT_CALLS)
+            if sample_s:
+                for _ in range(math.ceil(WARM_UP_SHARE * sample_s / rough_s)):
+                    call()
+                synchronize(self.device)
             start, samples = time.perf_counter(), sample(call, batch)
-            while (spent_s := time.perf_counter() - start) < least_s * (0.8 if sample_s else PATIENCE):
-                if spent_s >= 0.8 * least_s and _relative_error(samples) < STEADY[self.device.kind]:
+            while (spent_s := time.perf_counter() - start) < least_s * (0.9 if sample_s else PATIENCE):
+                enough = not sample_s and spent_s >= 0.8 * least_s
+                if enough and _relative_error(samples) < STEADY[self.device.kind]:
                     break
                 samples += sample(call, max(1, batch // 3))
             host_s, wall_s = self._stopwatch(call)
