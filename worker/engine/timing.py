@@ -60,11 +60,10 @@ class Timer:
         contention = Contention() if self.device.kind == "cpu" else None
         with _no_collection():
             synchronize(self.device)
-            start = time.perf_counter()
-            call()
-            host_s = time.perf_counter() - start
-            synchronize(self.device)
-            rough_s = time.perf_counter() - start
+            warm_at = time.perf_counter() + WARM_UP_SHARE * (sample_s or 0)
+            host_s, rough_s = self._lap(call)
+            while time.perf_counter() < warm_at:
+                host_s, rough_s = self._lap(call)
             flushes = self._flushes_to_cover(host_s)
             fewest = 3 if rough_s > 5 * SLOW_CALL_S else 5
             batch = min(MAX_BATCH, max(fewest, math.ceil(least_s / (rough_s + flushes * self._flush_s))))
@@ -72,10 +71,6 @@ class Timer:
             sample = partial(self._sample_gpu, flushes) if self.device.kind == "cuda" else self._sample_cpu
             if hot:
                 sample, batch = partial(self._sample_hot, host_s), max(fewest, batch // HOT_CALLS)
-            if sample_s:
-                for _ in range(math.ceil(WARM_UP_SHARE * sample_s / rough_s)):
-                    call()
-                synchronize(self.device)
             start, samples = time.perf_counter(), sample(call, batch)
             while (spent_s := time.perf_counter() - start) < least_s * (0.9 if sample_s else PATIENCE):
                 enough = not sample_s and spent_s >= 0.8 * least_s
@@ -133,7 +128,8 @@ class Timer:
 
         The GPU stamps each event as it reaches it in its queue. If it catches up with Python, it waits
         between the first stamp and the kernel, and the wait is booked as the kernel's time. A compiled
-        function takes longer to launch than one flush takes on a fast card.
+        function takes longer to launch than one flush takes on a fast card. Flushes that are not needed
+        rest the card, and a matmul at the power limit then reads some 5% faster.
         """
         if self.device.kind == "cpu":
             return 1
