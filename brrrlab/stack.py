@@ -51,7 +51,9 @@ def run(host: str, port: int, data: Path | None, device: str | None, with_worker
         results = Child("results process", [*python, "django", "results"])
         serve = [*python, "uvicorn", "webapp.asgi:application", f"--fd={listener.fileno()}", "--lifespan=off"]
         serve += ["--log-level=warning", "--timeout-graceful-shutdown=1"]
-        web = Child("web server", serve, pass_fds=[listener.fileno()])
+        # glibc would keep up to eight heaps a core for the request threads, and each stays at its largest.
+        few_heaps = {"MALLOC_ARENA_MAX": "2"} | dict(os.environ)
+        web = Child("web server", serve, pass_fds=[listener.fileno()], environment=few_heaps)
         with children.family([web, *workers], [results], brokers):
             _start(brokers, workers, results)
             web.start()
