@@ -84,6 +84,7 @@ def test_a_forged_result_is_not_a_pass(gelu):
         (FUSED.replace("(x, a", "(x.flatten(), a"), "wrong", "shape should be [37, 1021]"),
         ("def solve(x):\n    return x.nonesuch()", "error", "line 2, in solve"),
         ("def solve(x):\n    for _ in range(10**5): print('x' * 99)", "limit", "printing"),
+        ("def solve(x):\n    return x.new_empty(2**50)", "limit", "out of memory. Keep fewer tensors"),
     ],
 )
 def test_honest_mistakes_get_useful_messages(source, status, said, gelu):

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 MAX_LENGTH = 1500
 OUT_OF_MEMORY = r"OutOfMemoryError|^MemoryError|can't allocate memory|CUDA error: out of memory"
+SMALLER_SIZE = "Choose a smaller size."
 KNOWN = {
     r"InvalidCxxCompiler|No working C\+\+ compiler": (
         "torch.compile needs a C++ compiler on a CPU, and the worker has none. "
@@ -23,7 +24,7 @@ KNOWN = {
         "torch.compile needs the openssl program on a CPU, and the worker has none. "
         "Install it (on Debian and Ubuntu: apt install openssl)."
     ),
-    OUT_OF_MEMORY: ("The device ran out of memory. Choose a smaller size."),
+    OUT_OF_MEMORY: f"The device ran out of memory. {SMALLER_SIZE}",
     r"device-side assert": (
         "A kernel hit an assertion on the GPU. The usual cause is an index out of range: check your indices."
     ),

@@ -13,6 +13,7 @@ from labs.protocol import Finished, Grade, Graded, Phase
 from labs.quantities import show
 from labs.results import Device
 from labs.schema import Challenge
+from worker.engine.failures import SMALLER_SIZE
 from worker.grading.moves import Move, Reply, Sizes, Structure, Trial
 from worker.runner.channel import Garbled
 from worker.runner.forks import Runner, Stopped
@@ -24,6 +25,8 @@ ROUND_S, MOST_LAPS, LAP_BYTES = 0.008, 8, 8 * 2**30
 fresh inputs every time, as far as the device's memory allows."""
 SECOND_CHANCES = 2
 """A near miss is timed again, both players afresh, in case something else disturbed the machine."""
+IN_USE = "Another program may be using the device, which whoever hosts this site can check."
+"""A challenge's sizes are not the learner's to choose."""
 
 
 class Decided(Exception):
@@ -206,8 +209,9 @@ class Referee:
 
     def _failure(self, player: Runner, stopped: Stopped) -> Exception:
         if player is self.judge or stopped.ours:
-            return JudgeFailed(str(stopped))
-        return Decided("limit" if stopped.at_limit else "error", str(stopped))
+            return JudgeFailed(str(stopped).replace(SMALLER_SIZE, IN_USE))
+        message = str(stopped).replace(SMALLER_SIZE, f"Keep fewer tensors alive, or smaller ones. {IN_USE}")
+        return Decided("limit" if stopped.at_limit else "error", message)
 
 
 def _with(sizes: Sizes) -> str:
