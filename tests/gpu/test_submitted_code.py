@@ -41,6 +41,13 @@ def test_every_cure_is_compared(gpu):
     assert "tl.load" in next(iter(result.reports[1].code.values()))
 
 
+def test_a_graph_of_tiny_kernels_is_underfilled_however_many_blocks_they_start(gpu):
+    source = SMALL_NETWORK.replace("torch.randn(8, 64", "torch.randn(2048, 64")
+    report = diagnose(gpu, source, modes=["eager", "graph"]).reports[1]
+    assert max(kernel.blocks for kernel in report.kernels) > 0.4 * gpu.device.processors
+    assert report.verdict == "underfilled"
+
+
 def test_code_that_waits_cannot_be_a_graph(gpu):
     source = SMALL_NETWORK.replace("return x\n", "return x.sum().item()\n")
     result = diagnose(gpu, source, modes=["eager", "graph"])

@@ -115,6 +115,34 @@ def test_the_chrome_trace_joins_each_launch_to_its_kernel():
     assert starts == ends and len(ends) >= 5
 
 
+def replayed(flops, read_bytes, durations_us):
+    """A made-up trace of a CUDA graph of matmul kernels, each with a block for every other SM."""
+    op = Op("CUDA graph", "other", flops, read_bytes=read_bytes, dtype="float16", on_gpu=True)
+    op.uncounted, op.counted_eagerly = "counted as the eager code", True
+    launch = trace.Span("cudaGraphLaunch", "cuda_runtime", 1, 0, 1e-6, {}, op=op)
+    spans, now_s = [], 1e-6
+    for duration_us in durations_us:
+        spans.append(trace.Span("gemm", "kernel", 7, now_s, duration_us / 1e6, {"grid": [66, 1, 1]}))
+        spans[-1].parent, now_s = launch, spans[-1].end_s
+    return Evidence(Device(**SAVED["device"]), now_s, Count([op]), trace.Trace(now_s, [launch], spans))
+
+
+@pytest.mark.parametrize(
+    ("flops", "read_bytes", "durations_us", "verdict"),
+    [
+        (84e6, 11e6, [3] * 20, "underfilled"),
+        (84e6, 150e6, [3] * 20, "bandwidth"),
+        (1e9, 300e6, [50] * 20, "bandwidth"),
+        (50e9, 20e6, [1000, *[2] * 100], "compute"),
+    ],
+)
+def test_a_replay_is_judged_by_the_work_of_the_code_that_it_captured(
+    flops, read_bytes, durations_us, verdict
+):
+    report = diagnose(replayed(flops, read_bytes, durations_us))
+    assert (report.verdict, report.notes) == (verdict, [])
+
+
 def on_a_cpu(op, durations_us, wall_us):
     """A made-up trace of calls of one operator, 3 µs apart."""
     ceilings = {"launch": 1e-6, "memory": 2e10, "fp32": 1e11, "matmul_fp32": 1e11}

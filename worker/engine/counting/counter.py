@@ -69,6 +69,7 @@ def _share_arithmetic(actual: Count, eager: Count, watched: kernels.Watched) -> 
             op.read_bytes = hidden_bytes // len(watched.replays)
             op.dtype = max(eager.ops, key=lambda inner: inner.flops).dtype
             op.uncounted = "counted as the eager code, so its bytes leave out what fusion saves"
+            op.counted_eagerly = not eager.uncounted
     for figure, sharers in (
         ("matmul_flops", multiplying),
         ("other_flops", weights),

@@ -26,6 +26,8 @@ class Op:
     """A Triton or CUDA C++ kernel, launched directly."""
     registers: int | None = None
     spills: int | None = None
+    counted_eagerly: bool = False
+    """A CUDA graph's replay, whose figures are the complete count of the code that it captured."""
 
     @property
     def flops(self) -> float:

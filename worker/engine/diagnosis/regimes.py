@@ -16,6 +16,8 @@ FEW_BLOCKS = 0.4
 """Blocks per SM below which most of the GPU has nothing to do."""
 LITTLE_WORK_S = 1e-6
 """A kernel with less work than this, at the ceilings, cannot occupy a GPU however many blocks it starts."""
+BRIEF_KERNEL_S = 10e-6
+"""Only a replay's total work is known. A kernel in it that takes longer than this may hold most of that."""
 SMALL_COPY_BYTES = 64 * 1024
 """Below this, a copy's time is all latency: a synchronisation, not a transfer."""
 NO_WORK_LAUNCHES, TINY_LAUNCHES = 0.05, 2
@@ -87,8 +89,6 @@ def _on_cpu(evidence: Evidence, work: Work, usual_s: float) -> Regime:
 def _on_gpu(evidence: Evidence, work: Work) -> None:
     kernels = [span for span in work.spans if span.category == "kernel"]
     near_a_ceiling = evidence.floor_s(work.op) > NEAR_A_CEILING * work.time_s
-    little_work = not work.op.uncounted and work.op.bytes > 0 and evidence.floor_s(work.op) < LITTLE_WORK_S
-    few_blocks = FEW_BLOCKS * evidence.device.processors
     # A convolution also launches helpers that only rearrange memory. Its FLOPs belong to the others.
     main = kernels
     if work.op.matmul_flops and kernels:
@@ -99,15 +99,26 @@ def _on_gpu(evidence: Evidence, work: Work) -> None:
             span.regime = "communication" if large else "overhead"
         elif "nccl" in span.name.lower():
             span.regime = "communication"
-        elif (little_work or 0 < (span.blocks or 0) < few_blocks) and not near_a_ceiling:
+        elif not near_a_ceiling and _too_small(evidence, work, span):
             span.regime = "underfilled"
         else:
             span.regime = _by_floors(evidence, work, span.name) if span in main else "bandwidth"
 
 
+def _too_small(evidence: Evidence, work: Work, span: Span) -> bool:
+    """Whether a kernel has too few blocks, or too little work, to occupy the GPU."""
+    if 0 < (span.blocks or 0) < FEW_BLOCKS * evidence.device.processors:
+        return True
+    floor_s = evidence.floor_s(work.op)
+    if work.op.counted_eagerly:
+        return floor_s / len(work.spans) < LITTLE_WORK_S and span.duration_s < BRIEF_KERNEL_S
+    return not work.op.uncounted and work.op.bytes > 0 and floor_s < LITTLE_WORK_S
+
+
 def _by_floors(evidence: Evidence, work: Work, name: str) -> Regime:
     compute_s, memory_s = evidence.compute_floor_s(work.op), evidence.memory_floor_s(work.op)
-    if not work.op.uncounted or max(compute_s, memory_s) > NEAR_A_CEILING * work.time_s:
+    known = work.op.counted_eagerly or not work.op.uncounted
+    if known or max(compute_s, memory_s) > NEAR_A_CEILING * work.time_s:
         return "compute" if compute_s > memory_s else "bandwidth"
 
     work.inferred = True
