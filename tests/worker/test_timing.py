@@ -49,6 +49,27 @@ def test_an_unsteady_call_is_sampled_for_longer_and_says_so(clock):
     assert unsteady.device_low_s < unsteady.device_s < unsteady.device_high_s
 
 
+def stopwatch(clock, durations):
+    """The wall time, and what was spent on finding it."""
+
+    def call():
+        clock.now += next(durations)
+
+    timer = timing.Timer(devices.describe("cpu"))
+    start = clock.now
+    return timer.wall(call), clock.now - start
+
+
+def test_two_slow_laps_in_three_do_not_set_the_wall_time(clock):
+    wall_s, _ = stopwatch(clock, itertools.chain([0.042, 0.019, 0.045], itertools.repeat(0.019)))
+    assert wall_s == pytest.approx(0.019)
+
+
+def test_extra_laps_are_for_unsteady_calls_and_come_to_an_end(clock):
+    assert stopwatch(clock, itertools.repeat(0.02))[1] == pytest.approx(0.06)
+    assert 0.2 < stopwatch(clock, itertools.cycle([0.02, 0.04, 0.06]))[1] < 0.5
+
+
 def test_a_chosen_sampling_time_follows_a_warm_up(clock):
     quick_at_first = itertools.chain([0.001] * 50, itertools.repeat(0.002))
     result = measure(clock, quick_at_first, sample_s=0.4)

@@ -29,6 +29,9 @@ STEADY = {"cuda": 0.002, "cpu": 0.01}
 """Sampling stops when the median's standard error falls to this share of it."""
 WARM_UP_SHARE = 0.25
 """Of a sampling time that the caller chooses."""
+STEADY_WALL = 0.03
+MOST_LAPS, MOST_LAPS_S = 21, 0.4
+"""While the wall time's standard error is above STEADY_WALL, the stopwatch goes on, within both of these."""
 SLOW_CALL_S = 0.02
 MAX_BATCH = 200
 HOT_CALLS = 8
@@ -97,10 +100,14 @@ class Timer:
     def _stopwatch(self, call: Call) -> tuple[float, float]:
         """The median time until a call returns, and until its work is done."""
         synchronize(self.device)
-        deadline = time.perf_counter() + SAMPLE_S[self.device.kind] / 2
+        start = time.perf_counter()
         laps = [self._lap(call)]
         fewest = 1 if laps[0][1] > 25 * SLOW_CALL_S else 3 if laps[0][1] > SLOW_CALL_S / 10 else 7
-        while len(laps) < fewest or time.perf_counter() < deadline:
+        while len(laps) < fewest or time.perf_counter() - start < SAMPLE_S[self.device.kind] / 2:
+            laps.append(self._lap(call))
+        while 1 < len(laps) < MOST_LAPS and time.perf_counter() - start < MOST_LAPS_S:
+            if _relative_error([wall_s for _, wall_s in laps]) < STEADY_WALL:
+                break
             laps.append(self._lap(call))
         return statistics.median(lap[0] for lap in laps), statistics.median(lap[1] for lap in laps)
 
