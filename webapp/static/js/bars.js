@@ -3,8 +3,12 @@
 import { colour } from "./dom.js";
 import { axis, logTicks, plain, plot, quantityTitle, scaleFor, whiskers } from "./plotly.js";
 
-export function drawBars(element, chart, config, lines, shown, logarithmic) {
-  const measured = lines.filter((line) => line.figures);
+const MARGINS_PX = 100;
+const BAR_PX = 17;
+
+export async function drawBars(element, chart, config, lines, shown, logarithmic) {
+  // An overlay's bar lies beside the one that it is compared with.
+  const measured = lines.filter((line) => line.figures).sort((a, b) => a.symbol - b.symbol);
   const levels = lines.filter((line) => line.level);
   const values = [...measured, ...levels].flatMap((line) => line.y).filter((value) => value > 0);
   const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [1, 10];
@@ -22,15 +26,19 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
       : { ...common, type: "bar", textposition: "outside", constraintext: "none", marker: { color } };
   });
   // Room on the right for the figures.
+  const overhang = 7 * Math.max(0, ...measured.flatMap((line) => line.figures.map((figure) => figure.text.length - 12)));
   const scale = logarithmic
     ? { type: "log", range: [Math.log10(low / factor / 2), Math.log10(high / factor) + 0.3 + 0.4 * Math.log10((2 * high) / low)] }
     : { type: "linear", range: [0, (high / factor) * 1.35] };
   if (logarithmic) Object.assign(scale, { tickangle: 0 }, fewTicks(...scale.range));
   const rows = Object.entries(config.variants).filter(([name]) => !shown.gaps.some((gap) => gap.variant === name && !gap.failed) || shown.points.some((point) => point.variant === name));
-  return plot(element, traces, {
+  // The page leaves room for one run's bars.
+  const before = element.clientHeight;
+  element.style.minHeight = measured.some((line) => line.faint) ? `${MARGINS_PX + rows.length * measured.length * BAR_PX}px` : "";
+  await plot(element, traces, {
     xaxis: axis(quantityTitle(chart, unit), scale),
     yaxis: axis("", { type: "category", categoryarray: rows.map(([, label]) => plain(label)), range: [rows.length - 0.5, -0.5], showgrid: false, ticksuffix: " ", fixedrange: true }),
-    margin: { l: 54, r: element.clientWidth < 420 ? 36 : 8, t: 20, b: 42 },
+    margin: { l: 54, r: (element.clientWidth < 420 ? 36 : 8) + overhang, t: 20, b: 42 },
     scattermode: "group",
     bargap: 0.3,
     hovermode: "closest",
@@ -39,6 +47,7 @@ export function drawBars(element, chart, config, lines, shown, logarithmic) {
       line: { color: colour(line.colour), dash: line.dash, width: 1.5 },
     })),
   });
+  if (element.clientHeight !== before) await window.Plotly.Plots.resize(element);
 }
 
 // Two to five ticks between these powers of ten: enough for a scale, and few enough for a phone.

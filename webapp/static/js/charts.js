@@ -46,7 +46,7 @@ function series(chart, config, source, faint) {
       const figures = points.map((point) => point.figures[part.name]);
       const byPart = chart.parts.length > 1 && variants.length === 1;
       const words = byPart ? [part.label] : [label, chart.parts.length > 1 && part.label];
-      const name = [...words, faint && "overlay"].filter(Boolean).join(", ");
+      const name = words.some(Boolean) ? [...words, faint && "overlay"].filter(Boolean).join(", ") : "";
       const look = byPart ? (allParts.indexOf(part) + (config.sweep && config.charts.length > 1 ? 1 : 0)) % 8 : config.sweep ? index : 7;
       const dash = byPart ? "solid" : Object.keys(DASHES)[position % 3];
       const x = points.map((point) => xOf(config, point));

@@ -46,7 +46,7 @@ export function fixedSettings(config, source) {
 
 export function notes(config, source, overlay) {
   const found = [];
-  if (overlay) found.push(`Overlay: ${[overlay.stamp, fixedSettings(config, overlay)].filter(Boolean).join(" · ")}.`);
+  if (overlay) found.push(`Overlay: ${[overlay.stamp, fixedSettings(config, overlay)].filter(Boolean).join(" · ")}. It is drawn paler.`);
   for (const gap of source.gaps) {
     const told = gap.reason === source.status?.message || (config.compare && !source.points.some((point) => point.variant === gap.variant));
     if (!told) found.push(`${config.variants[gap.variant]}: ${gap.failed ? "stopped early. " : ""}${gap.reason}`);
