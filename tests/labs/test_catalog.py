@@ -65,6 +65,11 @@ def test_every_experiment_fits_an_8_gb_card(slug):
             assert max(report.peak_bytes for report in result.reports.values()) < 5e9
 
 
+@pytest.mark.parametrize("slug", LABS)
+def test_every_lab_is_recorded_on_both_cards(slug):
+    assert {"h100-80gb-hbm3", "h200"} <= set(recordings.load(LABS[slug]))
+
+
 def test_the_recordings_are_small():
     assert sum(path.stat().st_size for path in folders.CATALOG.glob("*/recorded/*")) < 5e6
 
