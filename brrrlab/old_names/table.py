@@ -208,7 +208,7 @@ MOVED = {
     "worker.grading.player": "worker.tasks.player",
     "worker.grading.referee": "worker.handlers.grading.referee",
     "worker.grading.referee:ANSWER": "worker.handlers.grading.base:ANSWER",
-    "worker.grading.referee:IN_USE": "worker.handlers.grading:IN_USE",
+    "worker.grading.referee:IN_USE": "worker.handlers.grading.base:IN_USE",
     "worker.grading.referee:JudgeFailed": "worker.handlers.grading.base:JudgeFailed",
     "worker.grading.referee:SECOND_CHANCES": "worker.handlers.grading.race:SECOND_CHANCES",
     "worker.residents": "worker.pool.residents",

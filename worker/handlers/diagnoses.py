@@ -6,7 +6,7 @@ from labs.format.parsing import loader
 from labs.format.steps import challenge as challenges
 from labs.protocol import DiagnosisJob, Event, Finished, workload
 from worker.handlers.base import JobContext, run_in_runner
-from worker.handlers.grading.base import ANSWER
+from worker.handlers.grading.base import ANSWER, as_contestant, as_judge
 from worker.ipc.grading import GradingCommand, Sizes
 from worker.ipc.messages import DiagnoseTask, PlayTask
 from worker.runners.forks import Stopped
@@ -18,14 +18,15 @@ def handle(job: DiagnosisJob, context: JobContext) -> Iterator[Event]:
     files = challenges.files(lab, challenge)
     if reason := challenge.why_not_on(context.launcher.device) or workload.syntax_error(job.source):
         raise Stopped(reason)
-    playing = PlayTask(task_source=files.public_task, source=job.source, modules=files.modules)
-    task = DiagnoseTask(playing=playing, sizes=_timed_sizes(files, context), calls=challenge.calls)
+    playing = as_contestant(files, job.source)
+    task = DiagnoseTask(
+        playing=playing, sizes=_timed_sizes(as_judge(challenge, files), context), calls=challenge.calls
+    )
     yield from run_in_runner(context.launcher, task, trusted=False, show_output=True)
 
 
-def _timed_sizes(files: challenges.Files, context: JobContext) -> Sizes:
+def _timed_sizes(judging: PlayTask, context: JobContext) -> Sizes:
     """They come from the private part of task.py, so a judge is asked, in a process of its own."""
-    judging = PlayTask(task_source=files.task, source=files.solution, modules=files.modules)
     with context.launcher.start(judging, context.trusted) as judge:
         judge.send(GradingCommand(do="plan").model_dump_json().encode())
         plan = ANSWER.validate_json(judge.receive())

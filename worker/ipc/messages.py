@@ -101,6 +101,8 @@ class PlayTask(Data):
     source: str
     modules: dict[str, str] = {}
     """What the challenge provides, by file name."""
+    helpers: list[str] = []
+    """What task.py has under a hook's name, but for its own use."""
     starter: str = ""
     """For a judge that is to time it."""
     reference_dtype: str = "float64"

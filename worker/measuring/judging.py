@@ -72,7 +72,7 @@ class Judge:
             sized.append((elements, sizes))
         sized.sort(key=lambda each: -each[0])
         small = [sizes for elements, sizes in sized if elements <= MOST_INTERPRETED_ELEMENTS]
-        if hasattr(self.task, "small"):
+        if self.inputs.has_hook("small"):
             return Reply(checks=small, timed=self.task.small(where))
         telling = [sizes for elements, sizes in sized if elements >= FEWEST_TRIED_ELEMENTS]
         return Reply(checks=small, timed=telling[-1] if telling else sized[0][1])
@@ -90,7 +90,7 @@ class Judge:
         command = command.model_copy(update={"dtype": expected.dtype(command.dtype)})
         self._usual = self._usual or [comparing.typical_size(tensor) for tensor in outputs]
         wrong, mistakes = comparing.examine(outputs, raw, command, self._usual, gradient_of)
-        if wrong and hasattr(self.task, "explain"):
+        if wrong and self.inputs.has_hook("explain"):
             wrong = self._explained(outputs, raw, command) or wrong
         texts = comparing.previews(outputs, raw, command, gradient_of) if command.preview else ("", "")
         spare_calls = self._spare_calls(expected)
@@ -116,7 +116,7 @@ class Judge:
 
     def work(self, trial: Trial, least_bytes: int) -> Work:
         """The task may give the FLOPs by a formula. Otherwise those of the reference are counted."""
-        if hasattr(self.task, "flops"):
+        if self.inputs.has_hook("flops"):
             arguments = next(self.inputs.draw(trial)[1])
             flops = trial.calls * self.task.flops(**trial.sizes)
             return Work(

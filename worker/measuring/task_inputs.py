@@ -1,6 +1,6 @@
 """Makes a challenge's inputs from its task.py. Every process that has the same Trial gets the same ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -18,10 +18,14 @@ class TaskInputs:
     task: ModuleType
     where: torch.device
     reference_dtype: torch.dtype = torch.float64
+    helpers: Collection[str] = ()
 
     @property
     def has_setup(self) -> bool:
         return hasattr(self.task, "setup_inputs")
+
+    def has_hook(self, name: str) -> bool:
+        return name not in self.helpers and callable(getattr(self.task, name, None))
 
     def draw(self, trial: Trial) -> tuple[Arguments, Iterator[Arguments]]:
         """The arguments of `setup`, and those of each call. A call's are made when they are asked for."""

@@ -69,7 +69,7 @@ def serve(connection: socket.socket, task: PlayTask, device: Device, scratch: Pa
 
 def _as_judge(command: GradingCommand, judge: Judge, player: "_Player", connection: socket.socket) -> Reply:
     task, where = player.task, player.where
-    has_library = hasattr(task, "library")
+    has_library = player.inputs.has_hook("library")
     if command.do == "plan":
         return Reply(
             checks=task.checks(where),
@@ -124,7 +124,7 @@ class _Player:
 
             self.interpreter = Interpreter(paths[1:], task.draws)
         self.task = sources.load(Path(paths[0]))
-        self.inputs = TaskInputs(self.task, self.where, getattr(torch, task.reference_dtype))
+        self.inputs = TaskInputs(self.task, self.where, getattr(torch, task.reference_dtype), task.helpers)
         self.code = sources.load(Path(paths[1]), needs=["solve", *["setup"] * self.inputs.has_setup])
         if task.starter:
             [path] = sources.write(scratch, {"starter.py": task.starter})
@@ -139,7 +139,7 @@ class _Player:
         self.calls = list(calls)
         self.playing = self.starter if starter else self.code
         self.state = list(self.setup) if library else self._new_state()
-        self.has_rules = hasattr(self.task, "rules") and not (library or starter)
+        self.has_rules = self.inputs.has_hook("rules") and not (library or starter)
         self.solve = as_called(self.task.library if library else self.playing.solve, trial, self.state)
         if starter:
             # The judge's other work may have emptied the allocator's cache, and a submission's stays full.

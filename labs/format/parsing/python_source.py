@@ -87,6 +87,17 @@ def top_level_names(source: str) -> set[str]:
     return {name for node in _parse(source).body for name in _defines(node)}
 
 
+def names_reached(source: str, names: list[str]) -> set[str]:
+    """The top-level names that these use, directly or not, and they themselves."""
+    return {name for node in _statements(source, names) for name in _defines(node)}
+
+
+def parameters_by_function(source: str) -> dict[str, ast.arguments]:
+    """Of the top-level functions. A decorator may change what one takes, so those are left out."""
+    functions = [node for node in _parse(source).body if isinstance(node, ast.FunctionDef)]
+    return {node.name: node.args for node in functions if not node.decorator_list}
+
+
 @lru_cache(maxsize=64)
 def _parse(source: str) -> ast.Module:
     return ast.parse(source)

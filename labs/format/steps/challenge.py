@@ -1,7 +1,7 @@
 """A code challenge: its rules, and its files in `challenges/NAME/`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from brrrlab.core.errors import UserError
 from brrrlab.measurement.results import Device, DeviceKind
-from labs.format import provided
+from labs.format import provided, task_hooks
 from labs.format import ranks as with_ranks
 from labs.format.faults import Fault
 from labs.format.parsing import python_source
@@ -123,6 +123,11 @@ class Challenge(Step):
                     yield f"{name} cannot go with `timed: false`, which checks only the result"
 
     @property
+    def has_a_time(self) -> bool:
+        """Whether a grade can have one. In Triton's interpreter none does."""
+        return self.timed and not self.ranks
+
+    @property
     def ordered_levels(self) -> list[Level]:
         return [level for level in LEVEL_NAMES if level in self.levels]
 
@@ -166,10 +171,17 @@ class Files:
     """By path. Correct submissions that must not earn all the points."""
     modules: dict[str, str] = field(default_factory=dict)
     """By file name. What the challenge provides."""
+    options: Collection[str] = ()
+    """The names of those that the challenge sets."""
+
+    @property
+    def helpers(self) -> list[str]:
+        """What task.py has under a hook's name, but for its own use."""
+        return task_hooks.helpers(self.task, self.options)
 
     @property
     def public_task(self) -> str:
-        return python_source.excerpt_of(self.task, PUBLIC)
+        return python_source.excerpt_of(self.task, sorted(set(PUBLIC) - set(self.helpers)))
 
 
 def optional_ids(lab: Lab) -> set[str]:
@@ -191,6 +203,7 @@ def files(lab: Lab, step: Challenge) -> Files:
         wrong=below("wrong"),
         slow=below("slow"),
         modules=provided.sources(lab.files, step.provides),
+        options=step.model_fields_set,
     )
 
 
@@ -207,7 +220,7 @@ def faults(lab: Lab, step: Challenge) -> list[Fault]:
         return absent
     defined = python_source.top_level_names(lab.files[paths[0]])
     needed = ["checks", "timed", "inputs", "reference"]
-    if step.ranks or not step.timed:
+    if not step.has_a_time:
         needed.remove("timed")
     if step.ranks:
         if problem := next(with_ranks.unsuited(defined, with_ranks.NOT_FOR_TASKS), ""):

@@ -14,14 +14,11 @@ from labs.protocol import Event, Graded, GradeJob, Phase, Printed, TrialJob, wor
 from worker.disturbance import Disturbed
 from worker.handlers.base import JobContext
 from worker.handlers.grading import ranks
-from worker.handlers.grading.base import JudgeFailed, start_judge
+from worker.handlers.grading.base import JudgeFailed, as_contestant, as_judge, start_judge
 from worker.handlers.grading.second_opinion import SecondOpinion
 from worker.handlers.grading.takes import Grader
 from worker.handlers.grading.untimed import TrialReferee
-from worker.ipc.messages import PlayTask
 from worker.runners.forks import Stopped
-
-IN_USE = "Another program may be using the device, which whoever hosts this site can check."
 
 
 def handle(job: GradeJob, context: JobContext) -> Iterator[Event]:
@@ -45,19 +42,11 @@ def handle(job: GradeJob, context: JobContext) -> Iterator[Event]:
     yield from launcher.prepare_sandbox(
         "" if interpreted else job.source + ("" if context.trusted else files.solution)
     )
-    judging = PlayTask(
-        task_source=files.task,
-        source=files.solution,
-        modules=files.modules,
-        starter=files.starter if challenge.speed_up else "",
-        reference_dtype=challenge.reference_dtype,
-        memory_advice=IN_USE,
-        traces_task=job.traces_task,
-        interpreted=interpreted,
+    starter = files.starter if challenge.speed_up else ""
+    judging = as_judge(
+        challenge, files, starter=starter, traces_task=job.traces_task, interpreted=interpreted
     )
-    playing = PlayTask(
-        task_source=files.public_task, source=job.source, modules=files.modules, interpreted=interpreted
-    )
+    playing = as_contestant(files, job.source, interpreted=interpreted)
     grader = Grader(
         challenge,
         launcher.device,
@@ -95,22 +84,9 @@ def handle_trial(job: TrialJob, context: JobContext) -> Iterator[Event]:
     interpreted = challenge.is_interpreted_on(device)
     yield from launcher.prepare_sandbox("" if interpreted else job.source)
     yield Phase(text="Running your code on a small input")
-    judging = PlayTask(
-        task_source=files.task,
-        source=files.solution,
-        modules=files.modules,
-        reference_dtype=challenge.reference_dtype,
-        memory_advice=IN_USE,
-    )
-    playing = PlayTask(
-        task_source=files.public_task,
-        source=job.source,
-        modules=files.modules,
-        interpreted=interpreted,
-        draws=True,
-    )
+    playing = as_contestant(files, job.source, interpreted=interpreted, draws=True)
     with (
-        start_judge(judging, context) as judge,
+        start_judge(as_judge(challenge, files), context) as judge,
         launcher.start(playing, trusted=False) as contestant,
         _second_opinion(job, challenge, files, context) as second_opinion,
     ):

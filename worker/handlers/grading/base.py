@@ -3,12 +3,12 @@
 import secrets
 from collections import Counter
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from brrrlab.measurement.results import Device
-from labs.format.steps.challenge import Challenge
+from labs.format.steps.challenge import Challenge, Files
 from labs.protocol import Finished, Grade, Graded
 from labs.protocol.pictures import Mistakes
 from worker.disturbance import Machine
@@ -21,6 +21,7 @@ from worker.runners.forks import Cause, Runner, Stopped
 
 ANSWER: TypeAdapter[Reply | Finished] = TypeAdapter(Annotated[Reply | Finished, Field(discriminator="kind")])
 ONLY_BY_LUCK = "The values on the GPU were right, but only by luck."
+IN_USE = "Another program may be using the device, which whoever hosts this site can check."
 
 
 class Decided(Exception):
@@ -232,6 +233,24 @@ def with_sizes(sizes: Sizes) -> str:
 def listed(names: list[str]) -> str:
     counts = Counter(name.removeprefix("aten::")[:60] for name in names).most_common(6)
     return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in counts)
+
+
+def as_judge(challenge: Challenge, files: Files, **options: Any) -> PlayTask:
+    return PlayTask(
+        task_source=files.task,
+        source=files.solution,
+        modules=files.modules,
+        helpers=files.helpers,
+        reference_dtype=challenge.reference_dtype,
+        memory_advice=IN_USE,
+        **options,
+    )
+
+
+def as_contestant(files: Files, source: str, **options: Any) -> PlayTask:
+    return PlayTask(
+        task_source=files.public_task, source=source, modules=files.modules, helpers=files.helpers, **options
+    )
 
 
 def start_judge(task: PlayTask | RanksTask, context: JobContext) -> Runner:
