@@ -96,11 +96,21 @@ def test_it_is_off_until_an_instructor_switches_it_on(teacher, ada):
     homework, path = assign(course, version(), ["add_up"]), f"/classes/{course.pk}/leaderboard/"
     assert path not in ada.page(f"/classes/{course.pk}/") and path in teacher.page(f"/classes/{course.pk}/")
     assert "No leaderboard" in refusal(ada.post(path, {"name": "Swift"}))
-    assert "Only a challenge" in refusal(teacher.post(f"{path}switch/{homework.pk}/absent/", {"do": "on"}))
+    assert "Only a timed" in refusal(teacher.post(f"{path}switch/{homework.pk}/absent/", {"do": "on"}))
     teacher.post(f"{path}switch/{homework.pk}/add_up/", {"do": "on"})
     assert path in ada.page(f"/classes/{course.pk}/") and "Nobody has a time yet" in ada.page(path)
     teacher.post(f"/classes/{course.pk}/settings/", {"do": "copy", "title": "Next", "days": 7})
     assert Assignment.objects.count() == 2 and Board.objects.count() == 1
+
+
+@pytest.mark.parametrize("option", ["ranks: 2", "timed: false"])
+def test_a_challenge_without_a_time_can_have_none(teacher, option):
+    text = f"---\nformat: 1\ntitle: Untimed\n---\n:::{{challenge}} add_up\n{option}\n:::\n"
+    course = make_course(teacher)
+    homework = assign(course, registry.version_of(loader.parse("own", FILES | {"lab.md": text})), ["add_up"])
+    path = f"/classes/{course.pk}/leaderboard/"
+    assert teacher.get(path).context["switches"] == []
+    assert "Only a timed" in refusal(teacher.post(f"{path}switch/{homework.pk}/add_up/", {"do": "on"}))
 
 
 def test_the_second_time_is_ranked_and_only_staff_see_who_is_who(room, ada, bob, teacher):

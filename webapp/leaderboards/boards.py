@@ -20,7 +20,7 @@ def possible(course: Course) -> list[tuple[Assignment, Challenge]]:
     found = []
     for assignment in course.assignments.filter(kind=Assignment.Kind.HOMEWORK):
         for step in registry.version_by_id(assignment.version_id).all(Challenge):
-            if step.timed:
+            if step.has_a_time:
                 found.append((assignment, step))
     return found
 
@@ -29,7 +29,7 @@ def possible(course: Course) -> list[tuple[Assignment, Challenge]]:
 def switch(me: Member, assignment_id: int, step_id: str, is_on: bool) -> None:
     course = lock_course(me)
     if not any((each.pk, step.id) == (assignment_id, step_id) for each, step in possible(course)):
-        raise UserError("Only a challenge in this class's homework can have a leaderboard.")
+        raise UserError("Only a timed challenge in this class's homework can have a leaderboard.")
     board, _ = Board.objects.get_or_create(assignment_id=assignment_id, step=step_id)
     if board.is_on != is_on:
         board.is_on = is_on
