@@ -84,6 +84,9 @@ def _be_a_rank(
     link: Link, rank: int, ranks: int, program: Program, own_files: Collection[str], lifeline: socket.socket
 ) -> NoReturn:
     try:
+        # After a fork, PyTorch replaces its pool of threads when it is next asked for, with no lock. In 2.11,
+        # autograd's threads then race to do it, and abort the process. This call does it before they start.
+        torch.set_num_threads(1)
         threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
         # Whole lines, at once: ranks share the output, and one may be ended before it has returned.
         sys.stdout = open(1, "w", buffering=1, encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
