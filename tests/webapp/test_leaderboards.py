@@ -134,11 +134,33 @@ def test_the_second_time_is_ranked_and_only_staff_see_who_is_who(room, ada, bob,
         ("Swi\u200bft", "invisible"),
         ("a\0", "invisible"),
         (" ", "letter or digit"),
+        ("\u3164", "letter or digit"),
+        ("Swift\ufe0f\u2800", "taken"),
+        ("a" + "\u0301" * 9, "too many accents"),
     ],
 )
 def test_a_name_that_will_not_do(room, bob, typed, problem):
     assert problem in refusal(room.name(bob, typed))
     assert bob.user.aliases.get().name == "Tortoise"
+
+
+@pytest.mark.parametrize("name", ["Ada ❤\ufe0f", "می\u200cدوم", "श्रीं"])
+def test_a_name_may_have_what_its_script_needs(room, bob, name):
+    room.name(bob, name)
+    assert bob.user.aliases.get().name == name
+
+
+def test_code_that_has_been_ranked_is_not_offered_again(room, ada):
+    room.rank(ada, "x = 1", passed(5))
+    assert "Enter it" not in room.text(ada) and "2 of 3 entries left. To enter again" in room.text(ada)
+    newer = room.hand_in(ada, "x = 2")
+    assert [answer for answer, _ in ada.get(room.path).context["boards"][0]["candidates"]] == [newer]
+
+
+def test_an_instructor_is_told_which_challenges_no_worker_can_time(room, teacher):
+    assert "can time it" not in room.text(teacher)
+    Assignment.objects.update(version=version("{challenge} add_up\n", "{challenge} add_up\ndevices: [cpu]\n"))
+    assert "No worker here can time it" in room.text(teacher)
 
 
 def test_a_name_stays_text(room, ada, bob, teacher):

@@ -21,6 +21,8 @@ from webapp.runs.models import Purpose, State, Worker
 
 MAX_ENTRIES = 3
 """For each student and version of a challenge. With no limit, small edits would buy ever more timings."""
+FINAL = {Outcome.TIMED, Outcome.FAILED}
+"""After these, the same code is not graded again on that kind of device."""
 
 
 def candidates(board: Board, user: User) -> dict[Answer, float]:
@@ -47,6 +49,20 @@ def candidates(board: Board, user: User) -> dict[Answer, float]:
     return found
 
 
+def still_to_enter(board: Board, step: Challenge, user: User, own: list[Timing]) -> dict[Answer, float]:
+    """The candidates, less those whose code has had its second grading where it would now go."""
+    found = candidates(board, user)
+    worker = choosing.choose_grader(step, user) if own else None
+    if worker is None:
+        return found
+    return {each: found[each] for each in found if not _outcomes(own, _digest(each.value), worker) & FINAL}
+
+
+def _outcomes(own: list[Timing], digest: str, worker: Worker) -> set[Outcome]:
+    same_code = [timing for timing in own if timing.entry.code_digest == digest]
+    return {timing.outcome for timing in same_code if timing.run.execution.queue == worker.queue}
+
+
 def entries_left(own: list[Timing]) -> int:
     return max(0, MAX_ENTRIES - sum(timing.is_spent for timing in own))
 
@@ -60,14 +76,10 @@ def enter(board: Board, step: Challenge, user: User, answer_id: str) -> None:
     worker = _worker(step, user)
     digest = _digest(answer.value)
     own = [timing for timing in timings.on(board) if timing.run.user_id == user.pk]
-    same = {
-        timing.outcome
-        for timing in own
-        if timing.entry.code_digest == digest and timing.run.execution.queue == worker.queue
-    }
+    same = _outcomes(own, digest, worker)
     if Outcome.WAITING in same:  # A second click.
         return
-    if same & {Outcome.TIMED, Outcome.FAILED}:
+    if same & FINAL:
         raise UserError("This code has had its second grading on this kind of device, and gets only one.")
     if not entries_left(own):
         raise UserError(f"You have used your {MAX_ENTRIES} entries for this challenge.")
@@ -93,9 +105,13 @@ def _digest(source: str) -> str:
 
 def _worker(step: Challenge, user: User) -> Worker:
     worker = choosing.choose_grader(step, user)
-    if reason := choosing.why_not_gradable(step, worker):
+    if reason := why_not_timed(step, worker):
         raise UserError(reason)
     assert worker
-    if step.is_interpreted_on(worker.device):
-        raise UserError("This challenge is timed only on a GPU, and the site has none.")
     return worker
+
+
+def why_not_timed(step: Challenge, grader: Worker | None) -> str:
+    if grader and step.is_interpreted_on(grader.device):
+        return "This challenge is timed only on a GPU, and the site has none."
+    return choosing.why_not_gradable(step, grader)

@@ -1,5 +1,7 @@
 """Taking part under a chosen name, and leaving."""
 
+import itertools
+import re
 import unicodedata
 
 from django.db import transaction
@@ -11,6 +13,12 @@ from webapp.leaderboards import audit_kinds
 from webapp.leaderboards.models import MAX_NAME_LENGTH, Alias
 from webapp.teaching.views.access import lock_course
 
+UNSEEN = re.compile(
+    "[ \u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200c\u200d\u2800\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+"""Spaces, fillers, joiners and variation selectors. Some scripts need them, but they draw nothing."""
+MOST_STACKED_MARKS = 4
+
 
 def of(me: Member) -> Alias | None:
     return Alias.taking_part(me.course).filter(member=me).first()
@@ -19,7 +27,7 @@ def of(me: Member) -> Alias | None:
 @transaction.atomic
 def choose(me: Member, typed: str) -> None:
     name = _tidy(typed)
-    key = name.casefold().replace(" ", "")
+    key = UNSEEN.sub("", name).casefold()
     aliases = lock_course(me).aliases
     own = aliases.filter(user=me.user, removed=False).first()
     holder = aliases.filter(key=key).first()
@@ -37,10 +45,14 @@ def _tidy(typed: str) -> str:
     name = " ".join(unicodedata.normalize("NFKC", typed).split())
     if len(name) > MAX_NAME_LENGTH:
         raise UserError(f"That name has {len(name):,} characters, and the limit is {MAX_NAME_LENGTH}.")
-    if not name.isprintable():
+    seen = UNSEEN.sub("", name)
+    if not seen.isprintable():
         raise UserError("That name has an invisible character. Type it without.")
-    if not any(character.isalnum() for character in name):
+    if not any(character.isalnum() for character in seen):
         raise UserError("A name needs at least one letter or digit.")
+    for is_mark, run in itertools.groupby(seen, lambda character: unicodedata.category(character)[0] == "M"):
+        if is_mark and len(list(run)) > MOST_STACKED_MARKS:  # They would be drawn over other people's rows.
+            raise UserError("That name has too many accents on one letter.")
     return name
 
 

@@ -8,10 +8,12 @@ from django.views.decorators.http import require_POST
 
 from brrrlab.core.errors import UserError
 from labs.format.steps.challenge import Challenge
-from webapp.courses.models import Member, Role
+from webapp.courses.models import Course, Member, Role
 from webapp.leaderboards import boards, entering, names, timings
 from webapp.leaderboards.models import MAX_NAME_LENGTH, Alias, Board
 from webapp.lessons.steps.base import title as step_title
+from webapp.runs import choosing
+from webapp.runs.models import Worker
 from webapp.teaching.views.access import at_least, roles_of
 
 
@@ -99,12 +101,27 @@ def _page(request: HttpRequest, me: Member, error: UserError | None = None, type
     else:
         context["aliases"] = aliases
     if me.role == Role.INSTRUCTOR:
-        switched_on = set(Board.switched_on(me.course).values_list("assignment", "step"))
-        context["switches"] = [
-            (assignment, step.id, step_title(step), (assignment.pk, step.id) in switched_on)
-            for assignment, step in boards.possible(me.course)
-        ]
+        context["switches"] = _switches(me.course)
     return render(request, "leaderboards/index.html", context, status=400 if error else 200)
+
+
+def _switches(course: Course) -> list[dict[str, Any]]:
+    """Those that no worker can time come last. They can be switched on, since one may be added."""
+    switched_on = set(Board.switched_on(course).values_list("assignment", "step"))
+    workers = list(Worker.objects.order_by("queue"))
+    rows = []
+    for assignment, step in boards.possible(course):
+        grader = choosing.choose_grader(step, None, workers)
+        rows.append(
+            {
+                "assignment": assignment,
+                "step_id": step.id,
+                "title": step_title(step),
+                "is_on": (assignment.pk, step.id) in switched_on,
+                "is_untimed": bool(grader and entering.why_not_timed(step, grader)),
+            }
+        )
+    return sorted(rows, key=lambda row: bool(row["is_untimed"]))
 
 
 def _board(board: Board, step: Challenge, me: Member, aliases: list[Alias]) -> dict[str, Any]:
@@ -117,5 +134,5 @@ def _board(board: Board, step: Challenge, me: Member, aliases: list[Alias]) -> d
     return shown | {
         "latest": own[-1] if own else None,
         "entries_left": entering.entries_left(own),
-        "candidates": list(entering.candidates(board, me.user).items()),
+        "candidates": list(entering.still_to_enter(board, step, me.user, own).items()),
     }
