@@ -70,6 +70,8 @@ def test_points_rise_with_speed_and_only_all_of_them_open_the_solution(ada, home
 def test_a_submission_that_waits_for_its_grade_keeps_its_number(ada, submit):
     submit(Graded(status="unavailable", message=""), source="x = 0"), submit(timed(40))
     assert "Speed-up 2 40 ms" in words(ada.page(PAGE))
+    assert "The numbers skip 1 submission with no grade" in words(ada.page(PAGE))
+    assert "Not yet graded" in ada.page("/runs/")
 
 
 def test_a_long_log_says_what_it_leaves_out(ada, submit, monkeypatch):
@@ -85,11 +87,14 @@ def test_a_note_that_will_not_do_costs_no_attempt(ada, homework, note, problem):
 
 
 def test_staff_see_the_log_beside_the_account(ada, bob, teacher, homework, submit):
-    submit(timed(40), changed="Fused it."), submit(timed(30), person=bob, changed="Not hers.")
+    run = submit(timed(40), changed="Fused it.")
+    submit(timed(30), person=bob, changed="Not hers.")
     ada.post(f"{PAGE}answer/account/", {"answer": "See attempt 1."})
     marking = words(teacher.page(url(homework, f"marking/account/{ada.member.pk}/")))
     assert "See attempt 1." in marking and "40 ms 3× Changed: Fused it." in marking
-    assert "Not hers." not in marking
+    assert "Not hers." not in marking and f"Graded on {run.execution.device_label}." in marking
+    code = words(teacher.page(f"/runs/{run.pk}/"))
+    assert f"A submission to “{CHALLENGE.title}”" in code and "Your runs" not in code
     assert "Changed: Fused it." in words(teacher.page(url(homework, f"marks/{ada.member.pk}/lab/")))
 
 

@@ -46,10 +46,12 @@ def context(answers: list[Answer]) -> dict[str, Any] | None:
     rows = log["rows"]
     for row in rows:
         row.update(by_run[row["run"]])
+    devices = {row["run"].execution.device_label for row in rows}
     return log | {
         "left_out": len(by_run) - len(rows),
         "has_speed_ups": any(row.get("speed_up") for row in rows),
-        "has_several_devices": len({row["run"].execution.device_label for row in rows}) > 1,
+        "ungraded": len(answers) - len(by_run),
+        "only_device": devices.pop() if len(devices) == 1 else "",
     }
 
 

@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
+from labs.format.schema import Lab
 from webapp.accounts.access import current_user
 from webapp.library import registry
 from webapp.results import diagnoses, panels, presenting
@@ -36,11 +37,15 @@ def _what(run: Run) -> str:
     if run.execution.lab_version_id is None:
         return f"Playground: {run.name}" if run.name else "Playground"
     lab = registry.installed_labs().get(run.slug) or registry.version_by_id(run.execution.lab_version_id)
-    titles = {step.id: step.title for step in lab.steps}
-    what = f"{lab.header.title}: {titles.get(run.step) or run.step}"
+    what = f"{lab.header.title}: {_step_title(lab, run)}"
     if run.purpose == Purpose.DIAGNOSIS:
         return f"{what}, diagnosed"
     return f"{what}, for a leaderboard" if run.purpose == Purpose.RANKING else what
+
+
+def _step_title(lab: Lab, run: Run) -> str:
+    titles = {step.id: step.title for step in lab.steps}
+    return titles.get(run.step) or run.step
 
 
 @login_required
@@ -52,12 +57,13 @@ def run_page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     if version is None:
         return redirect("playground-run", run.pk)
     lab = registry.get_version(version.slug, version.digest)
+    code = {"run": run, "lab": lab, "challenge": _step_title(lab, run)}
     if run.purpose == Purpose.SUBMISSION:
-        return render(request, "results/submission.html", {"lab": lab, **presenting.grading(run)})
+        return render(request, "results/submission.html", {**code, **presenting.grading(run)})
     if run.purpose == Purpose.TRIAL:
-        return render(request, "results/trial.html", {"lab": lab, "trial": presenting.trial(run)})
+        return render(request, "results/trial.html", {**code, "trial": presenting.trial(run)})
     if run.purpose == Purpose.DIAGNOSIS:
-        return render(request, "results/diagnosis.html", {"lab": lab, "diagnosis": diagnoses.context(run)})
+        return render(request, "results/diagnosis.html", {**code, "diagnosis": diagnoses.context(run)})
     context = {
         "run": run,
         "lab": lab,
