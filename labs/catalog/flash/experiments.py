@@ -1,9 +1,10 @@
-"""What attention's tiles cost in traffic, and what its backward pass keeps."""
+"""What attention's tiles cost in traffic, what a causal mask saves, and what the backward pass keeps."""
 
 import torch
 import torch.nn.functional as F
 import triton
 import triton.language as tl
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from labs.authoring import Experiment
 
@@ -82,6 +83,46 @@ def error(inputs, call):
     q, k, v = (tensor[0, -1].double() for tensor in inputs)
     exact = (q[-8:] @ k.T) @ v
     return (call()[0, -1, -8:] - exact).norm() / exact.norm()
+
+
+skipping = Experiment()
+
+
+@skipping.inputs
+def tensors(heads, sequence, device):
+    return queries_keys_values(heads, sequence, device)
+
+
+def tiled_attention(q, k, v, **options):
+    # PyTorch's memory-efficient kernel works tile by tile, as yours does.
+    # We name it so that the same kernel runs in all three variants.
+    with sdpa_kernel(SDPBackend.EFFICIENT_ATTENTION):
+        return F.scaled_dot_product_attention(q, k, v, **options)
+
+
+@skipping.variant
+def full():
+    return tiled_attention
+
+
+@skipping.variant
+def masked(sequence, device):
+    # The kernel adds this to the scores. It holds minus infinity above the diagonal, and 0 elsewhere.
+    mask = torch.full((sequence, sequence), -torch.inf, device=device, dtype=torch.float16).triu(1)
+    return lambda q, k, v: tiled_attention(q, k, v, attn_mask=mask)
+
+
+@skipping.variant
+def causal():
+    return lambda q, k, v: tiled_attention(q, k, v, is_causal=True)
+
+
+@skipping.figure
+def difference(inputs, call):
+    """From exact causal attention, over the first 64 queries of one head."""
+    q, k, v = (tensor[0, 0, :64].double() for tensor in inputs)
+    exact = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    return (call()[0, 0, :64] - exact).norm() / exact.norm()
 
 
 def attend(q, k, v):
