@@ -44,6 +44,34 @@ def run(x, w):
         x = torch.cos(x * w)
     x.sum().backward()
 """,
+    # What comes only once, and late, must still be found.
+    "late_matmul": """
+def run(x, w):
+    w = w.detach()
+    for _ in range(OPERATORS // 2):
+        x = x * w + w
+    big = x.repeat(8192, 512) if x.is_cuda else x.repeat(2048, 128)
+    return big @ big
+""",
+    "reading_back": """
+def run(x, w):
+    w = w.detach()
+    for _ in range(OPERATORS // 4):
+        x = x * w + w
+        x.sum().item()
+    return x
+""",
+    # Its shapes never repeat, so every operator is traced.
+    "growing": """
+def run(x, w):
+    w = w.detach()
+    rows = x[None]
+    for _ in range(OPERATORS // 100):
+        for _ in range(49):
+            x = x * w + w
+        rows = torch.cat([rows, x.cos()[None]])
+    return rows
+""",
 }
 
 
@@ -64,10 +92,12 @@ def _diagnose(program: str, operators: int) -> None:
     cost_s = time.perf_counter() - sys.modules["brrrlab_case"].inputs_done_at
     used_s = time.process_time() - used_before_s
     peak_gib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    findings = ", ".join(f"{found.kind} at line {found.line}" for found in report.findings)
     print(
         f"{program}, {report.launches:,} operators on the {device.kind.upper()}: call {report.wall_s:.2f} s, "
         f"cost {cost_s:.1f} of {FIXED_COST_S + CALLS * report.wall_s:.1f} s, "
-        f"processor time {used_s:.1f} s, {peak_gib:.1f} GiB",
+        f"processor time {used_s:.1f} s, {peak_gib:.1f} GiB, {report.untraced_operators:,} not traced, "
+        f"{report.verdict}: {findings}",
         file=terminal,
     )
 

@@ -77,7 +77,7 @@ class Evidence:
 
     @cached_property
     def total_memory_floor_s(self) -> float:
-        return sum(self.memory_floor_s(op) for op in self.ops)
+        return sum(op.calls * self.memory_floor_s(op) for op in self.ops)
 
     def compute_floor_s(self, op: Op) -> float:
         """Matmuls and other arithmetic have ceilings of their own, because only matmuls use tensor cores."""

@@ -8,10 +8,10 @@ from collections.abc import Collection
 
 import torch
 
-from brrrlab.engine import backends, failures
+from brrrlab.engine import backends, counting, failures
 from brrrlab.engine.counting import Count
 from brrrlab.engine.evidence import Evidence
-from brrrlab.engine.profiling import outline, trace
+from brrrlab.engine.profiling import excerpts, outline, trace
 from brrrlab.engine.profiling.host import HostWatcher
 from brrrlab.engine.profiling.host_log import COMPILING
 from brrrlab.engine.profiling.profiler import MOST_OPERATORS_IN_DETAIL
@@ -50,6 +50,11 @@ def gather(
         events, peak_bytes = capture(call, device, wall_s)
         return Evidence(device, wall_s, count, trace.read(events, count.ops), peak_bytes=peak_bytes)
 
+    if count.steps:
+        if evidence := _gather_excerpts(call, device, wall_s, count, locator):
+            return evidence
+        count = counting.count(call, locator)  # Its operators vary, so no excerpt can stand for the rest.
+
     watcher = HostWatcher(locator)
 
     def watched_call() -> object:
@@ -69,6 +74,35 @@ def gather(
     traced.is_outline = is_outline
     program = Program(locator.sources(), dict(locator.modules))
     return Evidence(device, wall_s, count, traced, peak_bytes=peak_bytes, program=program, host=host)
+
+
+def _gather_excerpts(
+    call: Call, device: Device, wall_s: float, count: Count, locator: Locator
+) -> Evidence | None:
+    """Trace what a skimmed count lists. None if the call now runs other operators than were counted."""
+    watcher = HostWatcher(locator)
+    switch = excerpts.Switch(count.steps, on_gpu=device.kind == "cuda")
+
+    def watched_call() -> object:
+        with watcher.take(), switch.following():
+            return call()
+
+    with watcher.watching():
+        events, peak_bytes = capture(watched_call, device, wall_s, detailed=False)
+    if switch.has_strayed:
+        return None
+    host, events = watcher.log_for(events)
+    traced = excerpts.read(events, count, host)
+    return Evidence(
+        device,
+        wall_s,
+        count,
+        traced,
+        peak_bytes=peak_bytes or max(op.held_bytes for op in count.ops),
+        program=Program(locator.sources(), dict(locator.modules)),
+        host=host,
+        lacks=frozenset({"every_link"}),
+    )
 
 
 def take_graph_breaks(own_files: Collection[str]) -> list[str]:

@@ -6,6 +6,8 @@ time.
 
 Findings read the ledger, and *claim* the entries that they explain. A claimed entry has no time left, so no
 second is blamed twice.
+
+In a very long call, one entry may stand for several. So a total over entries takes each `calls` times.
 """
 
 import re
@@ -128,6 +130,8 @@ class Entry:
     sources: tuple["Entry | None", ...] = ()
     """For each of `op.reads`, the entry that wrote it. None for a tensor from before the call."""
     readers: list["Entry"] = field(default_factory=list)
+    calls: int = 1
+    """In a skimmed call, it stands for this many like it. Its figures and its stake are those of one."""
 
     @property
     def time_s(self) -> float:
@@ -175,7 +179,7 @@ class Ledger:
         self, stake: Stake, busy: bool = True, idle: bool = True, least: float = NEGLIGIBLE
     ) -> Place | None:
         """Take the entries' busy and idle time, and say where most is at stake. None if it is negligible."""
-        stake = {entry: max(0, seconds) for entry, seconds in stake.items()}
+        stake = {entry: entry.calls * max(0, seconds) for entry, seconds in stake.items()}
         time_s = sum(stake.values())
         if time_s < least * self.wall_s:
             return None
@@ -212,6 +216,14 @@ class Ledger:
         return main
 
 
+def calls_in(entries: Iterable[Entry]) -> int:
+    return sum(entry.calls for entry in entries)
+
+
+def total_of(stake: Stake) -> float:
+    return sum(entry.calls * seconds for entry, seconds in stake.items())
+
+
 def ranked(amounts: Iterable[tuple[Key, float]]) -> list[tuple[Key, float]]:
     """The total for each key, the largest first."""
     totals: dict[Key, float] = defaultdict(float)
@@ -230,7 +242,7 @@ def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, 
 def heaviest(stake: Stake, place: Place) -> Entry:
     """The entry that best stands for a finding: the one with most at stake on its line."""
     at_the_line = [entry for entry in stake if entry.line == (place["file"], place["line"])]
-    return max(at_the_line or stake, key=lambda entry: stake[entry])
+    return max(at_the_line or stake, key=lambda entry: entry.calls * stake[entry])
 
 
 def _twins(module: str) -> str:

@@ -13,6 +13,8 @@ SAMPLED_PYTHON = "Python"  # A stretch without operators, whose line a sample of
 # The kernels that exchange data between GPUs: those of NVIDIA's library, of AMD's, and of vLLM.
 COLLECTIVE_KERNELS = re.compile(r"[nr]ccl|cross_device_reduce", re.I)
 GLOO = "gloo:"  # How the name of a collective between CPUs begins.
+# In a skimmed call, a step that takes the host this long is traced by itself, and stands for no other.
+SLOW_STEP_S = 1e-3
 
 
 class Site(NamedTuple):
@@ -85,6 +87,9 @@ class Op:
     """Whether what it wrote was still held when the call had returned. Noted only for matmuls."""
     padding_share: float = 0
     """The share of an embedding's token ids that are padding, or of a loss's labels that it ignores."""
+    calls: int = 1
+    """In a skimmed count, it stands for this many calls: its own, and some just like it that are not listed.
+    All of its other figures are those of one call."""
 
     @property
     def plain_name(self) -> str:
@@ -104,6 +109,14 @@ class Op:
         return "cuda" if self.on_gpu else "cpu"
 
 
+class Step(NamedTuple):
+    """One operator of a skimmed call."""
+
+    name: str
+    backward: bool
+    is_listed: bool
+
+
 @dataclass
 class Count:
     ops: list[Op] = field(default_factory=list)
@@ -115,18 +128,20 @@ class Count:
     """The debugging modes that were on, by their names in `findings.debug_mode`."""
     input_bytes: int | None = None
     """The size of the tensors that the call read, and had not made."""
+    steps: list[Step] = field(default_factory=list)
+    """Given if the call was skimmed: its operators in order, of which `ops` lists only some."""
 
     @property
     def matmul_flops(self) -> int:
-        return round(sum(op.matmul_flops for op in self.ops))
+        return round(sum(op.calls * op.matmul_flops for op in self.ops))
 
     @property
     def flops(self) -> int:
-        return round(sum(op.flops for op in self.ops))
+        return round(sum(op.calls * op.flops for op in self.ops))
 
     @property
     def bytes(self) -> int:
-        return sum(op.bytes for op in self.ops)
+        return sum(op.calls * op.bytes for op in self.ops)
 
     @property
     def uncounted(self) -> list[str]:

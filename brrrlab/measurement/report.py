@@ -185,6 +185,8 @@ class Report(Data):
     input_bytes: Tally | None = None
     """The memory that was held before the call: its inputs, weights and state. None if it is unknown."""
     ceilings_from: CeilingsFrom = "measured"
+    untraced_operators: Tally = 0
+    """So many were counted but not traced. Their times are estimated from traced ones just like them."""
     calls: Tally | None = None
     """How many calls were made, or steps watched, in the user's own process."""
     trace: TraceSummary | None = None

@@ -56,8 +56,8 @@ def test_backward_work_goes_to_its_forward_line_and_module(gpu):
     assert report.lines[0].code == "loss = model(x).sum()" and report.lines[0].backward_s > 0
 
 
-def test_every_kernel_of_a_very_long_call_is_traced_to_its_line(gpu):
-    """A GPU's trace is never an outline. The backward thread has no Python frames but the counter's own."""
+def test_every_kernel_of_a_skimmed_call_goes_to_its_line(gpu):
+    """Recording is switched on the backward thread too, which has no Python frames but our own."""
     source = """\
         import torch
         def inputs(device): return torch.rand(16, device=device, requires_grad=True)
@@ -70,7 +70,27 @@ def test_every_kernel_of_a_very_long_call_is_traced_to_its_line(gpu):
     assert (report.verdict, report.launches) == ("overhead", 4 * 11_000 + 1)
     loop = report.lines[0]
     assert (loop.line, loop.flops) == (5, 16 * 4 * 11_000) and 0 < loop.backward_s < loop.time_s
-    assert not any("leave out" in note for note in report.notes)
+    assert report.untraced_operators > 40_000 and not report.uncounted
+    assert sum(kernel.calls for kernel in report.kernels) == report.launches
+    assert report.synchronisations == 0  # Ours, at the ends of each excerpt, are not the code's.
+
+
+def test_a_wait_in_each_turn_and_a_late_matmul_are_found_in_a_skimmed_call(gpu):
+    source = """\
+        import torch
+        def inputs(device): return torch.rand(16, device=device), torch.rand(8192, 8192, device=device)
+        def run(x, big):
+            for _ in range(15_000):
+                x = x.cos()
+                x.sum().item()
+            return big @ big
+    """
+    report = diagnose(gpu, source).reports[0]
+    assert report.untraced_operators > 40_000 and report.synchronisations == 15_000
+    [matmul] = [row for row in report.operators if row.name == "aten::mm"]
+    assert (matmul.calls, matmul.regime) == (1, "compute")
+    assert {line.line: line.flops for line in report.lines}[7] == 2 * 8192**3
+    assert ("synchronisation", 6) in [(found.kind, found.line) for found in report.findings]
 
 
 def test_printing_a_tensor_is_a_synchronisation_at_its_own_line(gpu):

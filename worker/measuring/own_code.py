@@ -1,7 +1,8 @@
 """Measures somebody's own code. Unlike a lab's, its time is attributed to its lines, and a call may be long.
 
 A diagnosis should cost no more than about ten calls. Of a long call we make one to warm up, three to time
-(reading the gauges meanwhile), one to count and one to trace.
+(reading the gauges meanwhile), one to count and one to trace. Counting and tracing an operator costs far more
+than running a tiny one, so a call of very many of those is skimmed.
 """
 
 import gc
@@ -20,6 +21,11 @@ from brrrlab.measurement.results import Device, Point, Timing
 from labs.protocol import Event, Judged, Measured, Reported
 from worker.ipc.timed import Timed
 from worker.measuring.sweep import SweepCase, SweepRunner
+
+# The most operators to count and trace in full, at up to 0.2 ms each: so many in any call, and so many for
+# each second of a slower one.
+MOST_IN_FULL = 25_000
+IN_FULL_PER_S = 20_000
 
 
 @dataclass
@@ -47,7 +53,8 @@ class OwnCodeRunner(SweepRunner):
         call = self.build(case)
         seen = self._while_timed[timed.case]
         with no_garbage_collection():
-            evidence = instruments.gather(call, self.device, timed.wall_s, self._count(case), self.locator)
+            count = self._count(case, timed.wall_s)
+            evidence = instruments.gather(call, self.device, timed.wall_s, count, self.locator)
         self._note_graph_breaks(case)
         assert evidence.program
         evidence.program.compiler = compiler_log.read(self.locator.files, self._breaks)
@@ -66,7 +73,7 @@ class OwnCodeRunner(SweepRunner):
             compilations = compiler_log.compilations()
             timing = self._time(timer, call, case, seen)
             seen.compiled = compiler_log.compilations() > compilations + 1
-        count = self._count(case)
+        count = self._count(case, timing.wall_s)
         point = Point(
             **dict(timing),
             variant=case.variant,
@@ -93,11 +100,12 @@ class OwnCodeRunner(SweepRunner):
         wall_s, seen.waiting = loaders.sustained(lap, waiting.ahead, self.locator)
         return timing.model_copy(update={"wall_s": wall_s})
 
-    def _count(self, case: SweepCase) -> counting.Count:
+    def _count(self, case: SweepCase, wall_s: float) -> counting.Count:
         call = self.build(case)
         if self._last_count is None or self._last_count[0] is not case:
+            most_in_full = max(MOST_IN_FULL, round(IN_FULL_PER_S * wall_s))
             with no_garbage_collection():
-                self._last_count = (case, counting.count(call, self.locator))
+                self._last_count = (case, counting.count_or_skim(call, self.locator, most_in_full))
         return self._last_count[1]
 
     def _diagnose(self, index: int, case: SweepCase, timed: Timed) -> Iterator[Event]:

@@ -4,7 +4,7 @@ A multiply-add is two FLOPs. Bytes are a model: each operator reads its inputs o
 outputs once. Whatever has no formula is listed as uncounted, never taken for zero.
 """
 
-from brrrlab.engine.counting.counter import count, kernels_launched
+from brrrlab.engine.counting.counter import count, count_or_skim, kernels_launched
 from brrrlab.measurement.operators import Count, Op
 
-__all__ = ["Count", "Op", "count", "kernels_launched"]
+__all__ = ["Count", "Op", "count", "count_or_skim", "kernels_launched"]

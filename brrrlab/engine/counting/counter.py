@@ -13,8 +13,9 @@ import torch
 
 from brrrlab.engine.counting import compiled_sites, kernels, origins
 from brrrlab.engine.counting.operators import OperatorCounter
+from brrrlab.engine.counting.skimming import Skimmer
 from brrrlab.engine.sites import Locator
-from brrrlab.measurement.operators import Count, Op
+from brrrlab.measurement.operators import GRAPH_REPLAY, Count, Op
 
 Shares = list[tuple[Op, int]]  # Kernels, each with its weight.
 # The names of generated kernels that multiply matrices.
@@ -36,6 +37,19 @@ def count(call: Callable[[], object], locator: Locator | None = None) -> Count:
     return count_once_or_twice(call, locator, run_eagerly=getattr(call, "eagerly", call))
 
 
+def count_or_skim(call: Callable[[], object], locator: Locator, most_in_full: int) -> Count:
+    """As `count`. But an eager call that repeats itself, with more operators than this, is skimmed."""
+    skimmer = Skimmer(locator, most_in_full)
+    result = count_once_or_twice(call, locator, getattr(call, "eagerly", call), skimmer)
+    if not skimmer.has_skipped:
+        return result
+    if any(op.family == "fused" or op.name == GRAPH_REPLAY for op in result.ops):
+        return count(call, locator)  # Their arithmetic is found by comparing two complete lists.
+    result.ops, result.steps = skimmer.abridged(), skimmer.steps
+    result.input_bytes = None  # Nobody noted which tensors the skipped operators read.
+    return result
+
+
 @contextmanager
 def counting(counter: OperatorCounter) -> Iterator[Count]:
     """Count a block that cannot be run again. The arithmetic inside compiled kernels then stays unknown."""
@@ -47,10 +61,14 @@ def counting(counter: OperatorCounter) -> Iterator[Count]:
 
 
 def count_once_or_twice(
-    call: Callable[[], object], locator: Locator | None, run_eagerly: Callable[[], object] | None
+    call: Callable[[], object],
+    locator: Locator | None,
+    run_eagerly: Callable[[], object] | None,
+    counter: OperatorCounter | None = None,
 ) -> Count:
     """`run_eagerly` is called only if there are compiled kernels."""
-    with OperatorCounter(locator) as actual, kernels.watch(actual.ops, actual.origins) as watched:
+    actual = counter or OperatorCounter(locator)
+    with actual, kernels.watch(actual.ops, actual.origins) as watched:
         output = origins.run(call)
     result = Count(actual.ops)
     _complete(result, actual, watched, output)

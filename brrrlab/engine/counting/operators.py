@@ -1,4 +1,4 @@
-"""Watches every operator that PyTorch dispatches.
+"""Counts every operator that PyTorch dispatches.
 
 Pricing an operator takes far longer than running a small one. But a long call repeats a few operators on the
 same shapes, so each price is worked out once, and kept under the operator's signature.
@@ -6,44 +6,23 @@ same shapes, so each price is worked out once, and kept under the operator's sig
 
 import dataclasses
 import os
-import sys
 from collections import Counter
-from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch._ops import OpOverload
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from brrrlab.engine.counting import matmul_flops, padding, pricing, traffic
+from brrrlab.engine.counting.intercepting import Interceptor, Traits
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.operator_tables import CHEAP_POWERS
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import Access, Op
 
-# Operators that allocate, reinterpret or ask a question, and so touch no data.
-FREE = set(
-    """empty empty_like empty_strided new_empty new_empty_strided _unsafe_view resize set unsafe_split
-    unsafe_split_with_sizes record_stream is_pinned is_same_size promote_types _reinterpret_tensor
-    _alloc_from_pool _nested_tensor_from_mask_left_aligned _assert_tensor_metadata""".split()
-)
-BUNDLES = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
-"""Whole layers behind one operator. They call ordinary operators, so we step inside and count those."""
 # The values in their arguments decide what these cost, and not only the shapes.
 PRICED_EACH_TIME = {"index_put", "_index_put_impl", "_grouped_mm", "_scaled_grouped_mm"}
-COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
 OP_FIELDS = [field.name for field in dataclasses.fields(Op)]
-
-
-class _Traits(NamedTuple):
-    """What is true of every call of one operator."""
-
-    name: str
-    is_ignored: bool
-    is_free: bool
-    is_shorthand: bool
-    allocates: bool
 
 
 class _Price(NamedTuple):
@@ -53,10 +32,8 @@ class _Price(NamedTuple):
     writes: list[tuple[int, int]]
 
 
-class OperatorCounter(TorchDispatchMode):
+class OperatorCounter(Interceptor):
     """With a `locator`, each operator also gets its site."""
-
-    supports_higher_order_operators = True
 
     def __init__(self, locator: Locator | None = None) -> None:
         super().__init__()  # type: ignore[no-untyped-call,unused-ignore]
@@ -70,31 +47,14 @@ class OperatorCounter(TorchDispatchMode):
         self.origins = Origins(locator) if locator else None
         self._prices: dict[tuple[object, ...], _Price] = {}
 
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        """Without this, Dynamo would run a compiled function eagerly, now and ever after."""
-        return True
+    def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
+        op = Op(str(func), "other", uncounted="it runs code that the counter cannot see")
+        self._add(op, [], [], caller)
+        return func(*args, **kwargs)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        caller = sys._getframe().f_back  # There may be none, on the thread of a GPU's backward pass.
-        if not isinstance(func, OpOverload):
-            op = Op(str(func), "other", uncounted="it runs code that the counter cannot see")
-            self._add(op, [], [], caller)
-            return func(*args, **kwargs)
-        traits = _traits(func)
-        if traits.is_ignored:
-            return func(*args, **kwargs)
-        # In inference mode, shorthands such as `linear` arrive whole. Let them fall apart as usual.
-        if traits.is_shorthand and not _has_own_kernel(func, args):
-            with self:
-                # `func.decompose` would prefer the compiler's rewrite in Python, which eager code never runs.
-                return func._op_dk(COMPOSITE, *args, **kwargs)
-        if traits.name in BUNDLES and not args[0].is_nested:
-            backend = torch.DispatchKey.CUDA if args[0].is_cuda else torch.DispatchKey.CPU
-            with self:
-                return func.redispatch(torch.DispatchKeySet(backend), *args, **kwargs)
-
+    def run(
+        self, func: OpOverload, traits: Traits, args: Any, kwargs: dict[str, Any], caller: FrameType | None
+    ) -> Any:
         out = func(*args, **kwargs)
         if traits.name == "lift_fresh" and out.is_cuda:
             self._count_upload(out, caller)
@@ -118,7 +78,7 @@ class OperatorCounter(TorchDispatchMode):
     def _count(
         self,
         func: OpOverload,
-        traits: _Traits,
+        traits: Traits,
         args: Any,
         kwargs: dict[str, Any],
         out: Any,
@@ -126,11 +86,11 @@ class OperatorCounter(TorchDispatchMode):
     ) -> None:
         tensors: list[torch.Tensor] = []
         signature: list[object] = [id(func), *kwargs]
-        _flatten(args, tensors, signature)
+        flatten(args, tensors, signature)
         if kwargs:
-            _flatten(kwargs.values(), tensors, signature)
+            flatten(kwargs.values(), tensors, signature)
         input_count = len(tensors)
-        _flatten([out], tensors, signature)
+        flatten([out], tensors, signature)
         storages = [traffic.storage_of(tensor) for tensor in tensors]
         signature.append(_aliasing(tensors, storages))
         if traits.name in matmul_flops.FORMULAS:
@@ -175,33 +135,7 @@ class OperatorCounter(TorchDispatchMode):
         self.ops.append(op)
 
 
-@cache
-def _traits(func: OpOverload) -> _Traits:
-    name = _plain_name(func)
-    return _Traits(
-        name=name,
-        is_ignored=func.namespace in ("prim", "profiler"),
-        is_free=func.is_view or torch.Tag.inplace_view in func.tags or name in FREE,
-        is_shorthand=torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
-        allocates=not func._schema.is_mutable,
-    )
-
-
-def _plain_name(func: OpOverload) -> str:
-    """`aten::add_` and `aten::add` cost the same, so both are `add`. `aten::__and__` is `and`."""
-    name = func._schema.name.partition("::")[2]
-    if name.startswith("__"):
-        return name.strip("_")
-    return name.removesuffix("_")
-
-
-def _has_own_kernel(func: OpOverload, args: Any) -> bool:
-    """RMSNorm, for one, is a single kernel on a GPU and a shorthand for several on a CPU."""
-    on_gpu = any(tensor.is_cuda for tensor in traffic.tensors_in(args))
-    return on_gpu and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CUDA")
-
-
-def _flatten(values: Any, tensors: list[torch.Tensor], signature: list[object]) -> None:
+def flatten(values: Any, tensors: list[torch.Tensor], signature: list[object]) -> None:
     """Collect the tensors among `values`, and all about `values` that a price can depend on."""
     for value in values:
         if isinstance(value, torch.Tensor):
@@ -217,7 +151,7 @@ def _flatten(values: Any, tensors: list[torch.Tensor], signature: list[object]) 
             signature.append(value)
         elif isinstance(value, (list, tuple)):
             signature.append(len(value))
-            _flatten(value, tensors, signature)
+            flatten(value, tensors, signature)
         else:
             signature.append(type(value))
 

@@ -33,7 +33,7 @@ class Origins:
         self._forward_sites: dict[int, Site] = {}
         self._last_backward_site = NOWHERE
         self._nodes_looked_at = 0
-        self._held_bytes = 0
+        self.held_bytes = 0
         self._storages: dict[int, weakref.ref[torch.UntypedStorage]] = {}
         self._products: list[tuple[Op, weakref.ref[torch.UntypedStorage] | None]] = []
 
@@ -47,21 +47,33 @@ class Origins:
         self, op: Op, inputs: list[torch.Tensor], made: list[torch.Tensor], caller: FrameType | None
     ) -> None:
         """`made` are the tensors that the operator allocated."""
-        site = self._locate(caller)
-        if op.backward:
-            site = self._last_backward_site = self._in_backward(site)
-        elif site.phase == "other" and self._is_forward(op, inputs):
-            site = _in_phase(site, "forward")
-        # The node is made just before its operator runs. Later operators that make none must not take it.
-        self._forward_sites.setdefault(_newest_node(), site)
-        op.site = site
-
-        storages = [t.untyped_storage() for t in made if t.layout is torch.strided and t.is_cuda == op.on_gpu]
-        for storage in storages:
-            self._hold(storage)
-        op.held_bytes = self._held_bytes
+        op.site = self.site_of(op.backward, op.family == "transfer", inputs, caller)
+        storages = self.note_result(op, made)
+        op.held_bytes = self.held_bytes
         if op.matmul_flops:
             self._products.append((op, weakref.ref(storages[0]) if storages else None))
+
+    def site_of(
+        self, is_backward: bool, is_transfer: bool, inputs: list[torch.Tensor], caller: FrameType | None
+    ) -> Site:
+        """Of the operator that has just run."""
+        site = self._locate(caller)
+        if is_backward:
+            site = self._last_backward_site = self._in_backward(site)
+        elif site.phase == "other" and not is_transfer and self._is_forward(inputs):
+            site = _in_phase(site, "forward")
+        return site
+
+    def note_result(self, op: Op, made: list[torch.Tensor]) -> list[torch.UntypedStorage]:
+        """Remember the node and the storages that `op`, or one just like it, has made."""
+        # The node is made just before its operator runs. Later operators that make none must not take it.
+        self._forward_sites.setdefault(_newest_node(), op.site)
+        storages = []
+        for tensor in made:
+            if tensor.layout is torch.strided and tensor.is_cuda == op.on_gpu:
+                storages.append(tensor.untyped_storage())
+                self._hold(storages[-1])
+        return storages
 
     def note_what_is_kept(self) -> None:
         """Call this while the call's result is still held. A product made in place outlasts the call too."""
@@ -84,10 +96,8 @@ class Origins:
             site = self._sites_by_stack[stack] = self._locator.locate(caller)
         return site
 
-    def _is_forward(self, op: Op, inputs: list[torch.Tensor]) -> bool:
+    def _is_forward(self, inputs: list[torch.Tensor]) -> bool:
         """Outside any module: what comes before the backward pass, or what the next one will go through."""
-        if op.family == "transfer":
-            return False
         if self._last_backward_site is NOWHERE:
             return True
         return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
@@ -110,12 +120,12 @@ class Origins:
         key = id(storage)
         if key not in self._storages:
             size = storage.nbytes()
-            self._held_bytes += size
+            self.held_bytes += size
             self._storages[key] = weakref.ref(storage, partial(self._release, key, size))
 
     def _release(self, key: int, size: int, _: object) -> None:
         del self._storages[key]
-        self._held_bytes -= size
+        self.held_bytes -= size
 
 
 def _newest_node() -> int:

@@ -18,6 +18,7 @@ from brrrlab.engine.diagnosis.tables import short
 from brrrlab.engine.evidence import Evidence
 from brrrlab.engine.intervals import Intervals
 from brrrlab.engine.profiling.host_log import COMPILING
+from brrrlab.engine.profiling.sampling import Sampling
 from brrrlab.engine.profiling.trace import (
     ALLOCATING,
     DEVICE_WORK,
@@ -35,6 +36,7 @@ from brrrlab.measurement.operators import GLOO, NOWHERE, PRINTING, SAMPLED_PYTHO
 
 # However much of the idle time the long pieces seem to explain, the brief ones keep this share of their own.
 LEAST_BRIEF_SCALE = 0.2
+LEAST_BRIEF_SCALE_IN_EXCERPTS = 0.04  # There, intercepting has slowed each operator too.
 MOSTLY_BLOCKED = 0.95
 
 
@@ -71,12 +73,16 @@ def ledger(evidence: Evidence, calls: list[OperatorCall], busy_s: float, idle_s:
         pieces += _waits_for_collectives(collectives, busy_spans, pieces)
         pieces.sort(key=attrgetter("end_s"))
 
+    if evidence.trace.sampling.untraced:
+        _weigh(pieces, evidence.trace.sampling)
+
     entries = [piece.entry for piece in pieces]
-    traced_busy_s = sum(entry.busy_s for entry in entries)
+    traced_busy_s = sum(entry.calls * entry.busy_s for entry in entries)
     for entry in entries:
         entry.busy_s *= busy_s / (traced_busy_s or 1)
     seen_while_timed = _seen_while_timed(evidence, entries, idle_s)
-    _scale_idle_time(pieces, idle_s - sum(entry.idle_s for entry in seen_while_timed))
+    least_scale = LEAST_BRIEF_SCALE_IN_EXCERPTS if evidence.trace.sampling.untraced else LEAST_BRIEF_SCALE
+    _scale_idle_time(pieces, idle_s - sum(entry.idle_s for entry in seen_while_timed), least_scale)
     dataflow.link(entries)
     lacks = evidence.lacks
     if not dataflow.has_every_link(entries, evidence.count.ops):
@@ -93,6 +99,14 @@ def ledger(evidence: Evidence, calls: list[OperatorCall], busy_s: float, idle_s:
         lacks=lacks,
         skew=evidence.skew,
     )
+
+
+def _weigh(pieces: list[_Piece], sampling: Sampling) -> None:
+    """In a skimmed call, an entry stands for several. Python repeats as often as the operator after it."""
+    for piece in pieces:
+        weight = sampling.weight_at(piece.end_s)
+        piece.entry.calls = piece.entry.op.calls if piece.entry.activity == "operator" else max(1, weight)
+        piece.entry.idle_s *= max(1, weight) / piece.entry.calls
 
 
 def _book_work(busy_spans: list[Span], entry_of: dict[Span, Entry]) -> None:
@@ -247,14 +261,15 @@ def _book_gaps(
     busy_spans: list[Span], entry_of: dict[Span, Entry], pieces: list[_Piece], trace: Trace
 ) -> None:
     ends_s = [piece.end_s for piece in pieces]
+    traced_s = trace.sampling.traced_s
 
     def book(start_s: float, stop_s: float) -> None:
         index = bisect_left(ends_s, start_s)
         while index < len(pieces) - 1 and ends_s[index] < stop_s:
-            pieces[index].entry.idle_s += ends_s[index] - start_s
+            pieces[index].entry.idle_s += traced_s(start_s, ends_s[index])
             start_s = ends_s[index]
             index += 1
-        pieces[min(index, len(pieces) - 1)].entry.idle_s += stop_s - start_s
+        pieces[min(index, len(pieces) - 1)].entry.idle_s += traced_s(start_s, stop_s)
 
     busy_until_s = trace.earlier_s
     for span in busy_spans:
@@ -282,21 +297,21 @@ def _seen_while_timed(evidence: Evidence, entries: list[Entry], idle_s: float) -
                 entry.idle_s = 0
         wait_s = min(evidence.loader_wait_s, idle_s)
         return [Entry("python", Op(SAMPLED_PYTHON, "other"), evidence.loader_site, idle_s=wait_s)]
-    beyond_the_trace_s = idle_s - sum(entry.idle_s for entry in entries)
+    beyond_the_trace_s = idle_s - sum(entry.calls * entry.idle_s for entry in entries)
     if evidence.compiled_while_timed and beyond_the_trace_s > 0:
         return [Entry("compiling", Op(COMPILING, "other"), entries[0].site, idle_s=beyond_the_trace_s)]
     return []
 
 
-def _scale_idle_time(pieces: list[_Piece], idle_s: float) -> None:
+def _scale_idle_time(pieces: list[_Piece], idle_s: float, least_brief_scale: float) -> None:
     """The profiler adds some microseconds to each operator. So it is the brief pieces that must shrink."""
-    long_s = sum(piece.entry.idle_s for piece in pieces if piece.is_long)
-    brief_s = sum(piece.entry.idle_s for piece in pieces if not piece.is_long)
+    long_s = sum(piece.entry.calls * piece.entry.idle_s for piece in pieces if piece.is_long)
+    brief_s = sum(piece.entry.calls * piece.entry.idle_s for piece in pieces if not piece.is_long)
     if not long_s + brief_s:
         return
     brief_scale = 1.0
     if brief_s:
-        brief_scale = min(1, max(LEAST_BRIEF_SCALE, (idle_s - long_s) / brief_s))
+        brief_scale = min(1, max(least_brief_scale, (idle_s - long_s) / brief_s))
     scale = idle_s / (long_s + brief_scale * brief_s)
     for piece in pieces:
         piece.entry.idle_s *= scale if piece.is_long else scale * brief_scale

@@ -37,11 +37,11 @@ def most_gain(
     if regime == "bandwidth":
         remains_s = _when_fused_s(evidence, ops)
     elif regime == "compute":
-        remains_s = sum(_in_16_bits_s(evidence, op) for op in ops)
+        remains_s = sum(op.calls * _in_16_bits_s(evidence, op) for op in ops)
     elif regime == "communication":  # Data that stays on the device must still be read from its memory.
-        remains_s = sum(op.bytes for op in ops) / evidence.device.ceilings["memory"]
+        remains_s = sum(op.calls * op.bytes for op in ops) / evidence.device.ceilings["memory"]
     else:
-        remains_s = sum(evidence.floor_s(op) for op in ops)
+        remains_s = sum(op.calls * evidence.floor_s(op) for op in ops)
 
     cured_s = evidence.wall_s - share_s + min(remains_s, share_s)
     cured_s = max(cured_s, evidence.device.ceilings["launch"])  # Something must still be launched.
@@ -51,10 +51,10 @@ def most_gain(
 def _when_fused_s(evidence: Evidence, ops: list[Op]) -> float:
     """The floor of one kernel that did the work of all these, reading each input only once."""
     # Inputs that other kernels read need not be read again by the fused one.
-    other_kernels_bytes = evidence.count.bytes - sum(op.bytes for op in ops)
+    other_kernels_bytes = evidence.count.bytes - sum(op.calls * op.bytes for op in ops)
     fused_bytes = max(0, evidence.count.least_bytes - other_kernels_bytes)
     memory_s = fused_bytes / evidence.device.ceilings["memory"]
-    compute_s = sum(evidence.compute_floor_s(op) for op in ops)
+    compute_s = sum(op.calls * evidence.compute_floor_s(op) for op in ops)
     return max(memory_s, compute_s)
 
 

@@ -63,13 +63,13 @@ def tables(ledger: Ledger) -> tuple[list[Line], list[Module], dict[Phase, float]
 def _by_site(ledger: Ledger) -> dict[Site, _Total]:
     totals = {}
     for site, entries in grouped(ledger.entries, lambda entry: entry.site).items():
-        time_s = sum(entry.time_s for entry in entries)
+        time_s = sum(entry.calls * entry.time_s for entry in entries)
         totals[site] = _Total(
             time_s=time_s,
-            idle_s=sum(entry.idle_s for entry in entries),
+            idle_s=sum(entry.calls * entry.idle_s for entry in entries),
             backward_s=time_s if site.phase == "backward" else 0,
-            flops=sum(entry.op.flops for entry in entries),
-            bytes=sum(entry.op.bytes for entry in entries),
+            flops=sum(entry.calls * entry.op.flops for entry in entries),
+            bytes=sum(entry.calls * entry.op.bytes for entry in entries),
             peak_bytes=max(entry.op.held_bytes for entry in entries),
         )
     return totals

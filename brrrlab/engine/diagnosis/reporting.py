@@ -36,7 +36,7 @@ def diagnose(evidence: Evidence, most_bars: int = MAX_SPANS) -> Report:
         verdict=verdicts.verdict(shares),
         wall_s=wall_s,
         busy_s=busy_s,
-        floor_s=sum(evidence.floor_s(op) for op in evidence.ops),
+        floor_s=sum(op.calls * evidence.floor_s(op) for op in evidence.ops),
         split_s=shares,
         matmul_flops=count.matmul_flops,
         flops=count.flops,
@@ -53,7 +53,7 @@ def diagnose(evidence: Evidence, most_bars: int = MAX_SPANS) -> Report:
         families_s=tables.families(calls, lambda call: call.time_s),
         families_flops=tables.families(calls, lambda call: call.op.flops),
         kernels=tables.kernels(calls),
-        launches=sum(len(call.spans) for call in calls),
+        launches=sum(call.op.calls * len(call.spans) for call in calls),
         synchronisations=evidence.trace.synchronisations,
         peak_bytes=evidence.peak_bytes,
         gauges=tables.gauges(evidence, busy_s),
@@ -61,6 +61,7 @@ def diagnose(evidence: Evidence, most_bars: int = MAX_SPANS) -> Report:
         graph_breaks=evidence.graph_breaks,
         notes=_notes(evidence, calls),
         input_bytes=count.input_bytes,
+        untraced_operators=evidence.trace.sampling.untraced_operators,
         ceilings_from=evidence.ceilings_from,
         timeline=timelines.timeline(evidence.trace, most_bars),
     )
@@ -76,7 +77,11 @@ def diagnose(evidence: Evidence, most_bars: int = MAX_SPANS) -> Report:
 
 def classify(evidence: Evidence) -> list[OperatorCall]:
     """The device's work, operator by operator, with `regime` set on each of its spans."""
-    return rules.of(evidence.device).classify(evidence)
+    calls = rules.of(evidence.device).classify(evidence)
+    if evidence.trace.sampling.untraced:
+        for call in calls:  # A kernel that the counter did not see repeats as often as its neighbours do.
+            call.op.calls = evidence.trace.calls_of(call.longest)
+    return calls
 
 
 def _require_enough(evidence: Evidence) -> None:
@@ -104,7 +109,7 @@ def _compute_floors_s(evidence: Evidence) -> dict[str, float]:
     """The least time for all of the arithmetic, by the ceiling that it is up against."""
     floors_s: dict[str, float] = defaultdict(float)
     for op in evidence.ops:
-        floors_s[evidence.compute_ceiling(op)] += evidence.compute_floor_s(op)
+        floors_s[evidence.compute_ceiling(op)] += op.calls * evidence.compute_floor_s(op)
     return floors_s
 
 
@@ -116,7 +121,7 @@ def _mfu(evidence: Evidence) -> tuple[float | None, str]:
     flops_by_ceiling: dict[str, float] = defaultdict(float)
     for op in evidence.ops:
         if op.matmul_flops:
-            flops_by_ceiling[evidence.compute_ceiling(op)] += op.matmul_flops
+            flops_by_ceiling[evidence.compute_ceiling(op)] += op.calls * op.matmul_flops
     ceiling = _largest(flops_by_ceiling)
     if ceiling is None:
         return None, "there are no matmuls"
@@ -157,6 +162,13 @@ def _notes(evidence: Evidence, calls: list[OperatorCall]) -> list[str]:
         notes.append(
             "In a call this long, the timeline and the flame graph leave out the steps inside brief "
             "operators. Every operator was still counted and timed."
+        )
+    if untraced := evidence.trace.sampling.untraced_operators:
+        operators = sum(op.calls for op in evidence.count.ops)
+        notes.append(
+            f"Only {operators - untraced:,} of the {operators:,} operators were traced. Each of the others "
+            "repeats one of those, at the same line and on the same shapes. The wall time, FLOPs and bytes "
+            "cover all of them. Other times, and the figures in findings, are estimates."
         )
     # A collective between processes on the host is meant to leave the GPU idle.
     if not calls and not any(op.family == "transfer" for op in evidence.count.ops):

@@ -94,6 +94,7 @@ class _Edge(NamedTuple):
     change: int  # +1 at a start, and -1 at an end.
     regime: Regime | None  # None for staging, which is not the device's work.
     is_collective: bool = False
+    calls: int = 1  # How many spans it stands for, in a skimmed call.
 
 
 def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace) -> tuple[Shares, Shares]:
@@ -103,7 +104,7 @@ def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace
     """
     edges = [_Edge(trace.duration_s, 0, None), _Edge(trace.earlier_s, 0, None)]  # So that gaps end there too.
     for span in busy_spans:
-        kind = (span.regime, is_collective(span))
+        kind = (span.regime, is_collective(span), trace.calls_of(span))
         edges += [_Edge(span.start_s, +1, *kind), _Edge(span.end_s, -1, *kind)]
     for span in staging:
         edges += [_Edge(span.start_s, +1, None), _Edge(span.end_s, -1, None)]
@@ -112,7 +113,8 @@ def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace
     busy: Shares = defaultdict(float)
     gaps: Shares = defaultdict(float)
     open_spans: Counter[Regime | None] = Counter()
-    open_collectives = 0
+    open_calls: Counter[Regime | None] = Counter()
+    open_collectives = open_collective_calls = 0
     now_s = min(0.0, edges[0].time_s)  # By the GPU's clock, a kernel may start just before the call.
     for edge in edges:
         stretch_s = edge.time_s - now_s
@@ -120,19 +122,21 @@ def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace
             running = [regime for regime, spans in open_spans.items() if regime and spans > 0]
             if running:
                 for regime in running:  # Regimes that overlap share the time, so that none counts twice.
-                    busy[regime] += stretch_s / len(running)
+                    busy[regime] += stretch_s / len(running) * (open_calls[regime] / open_spans[regime])
             elif open_collectives:  # One that runs beside other work is hidden, and costs nothing.
-                busy["communication"] += stretch_s
+                busy["communication"] += stretch_s * (open_collective_calls / open_collectives)
             elif trace.earlier_s and now_s < trace.earlier_s:
                 pass  # The GPU is still at work on the step before.
             elif open_spans[None] > 0:
-                gaps["communication"] += stretch_s
+                gaps["communication"] += trace.sampling.whole_s(now_s, edge.time_s)
             else:
-                gaps["overhead"] += stretch_s
+                gaps["overhead"] += trace.sampling.whole_s(now_s, edge.time_s)
         if edge.is_collective:
             open_collectives += edge.change
+            open_collective_calls += edge.change * edge.calls
         else:
             open_spans[edge.regime] += edge.change
+            open_calls[edge.regime] += edge.change * edge.calls
         now_s = edge.time_s
     if stalled_s := min(gaps.get("overhead", 0), sum(end_s - start_s for start_s, end_s in trace.stalls)):
         gaps["overhead"] -= stalled_s

@@ -43,6 +43,7 @@ def long_gaps(trace: Trace, host: HostLog) -> Iterator[tuple[float, float, Site]
         # Other spans, such as the one around an optimiser's step, have Python inside them.
         if span.op or span.name.startswith(("aten::", GLOO)) or span.category in DRIVER_CALLS:
             occupied.append((span.start_s, span.end_s, span.op.site if span.op else NOWHERE))
+    occupied += [(each.start_s, each.end_s, NOWHERE) for each in trace.sampling.untraced]
     returned_s = min(host.returned_s, trace.duration_s)
     occupied.append((returned_s, trace.duration_s, NOWHERE))
     occupied.sort(key=lambda interval: interval[0])

@@ -26,17 +26,17 @@ def operators(works: list[OperatorCall], evidence: Evidence | None = None) -> li
 
     rows = []
     for (name, backward, regime), calls in groups.items():
-        by_shapes = ranked(((call.op.dtypes, call.op.shapes), call.time_s) for call in calls)
+        by_shapes = ranked(((call.op.dtypes, call.op.shapes), call.op.calls * call.time_s) for call in calls)
         main = next(call.op for call in calls if (call.op.dtypes, call.op.shapes) == by_shapes[0][0])
         row = Operator(
             name=short(name),
             family=calls[0].op.family,
             backward=backward,
             regime=regime,
-            calls=len(calls),
-            time_s=sum(call.time_s for call in calls),
-            flops=sum(call.op.flops for call in calls),
-            bytes=sum(call.op.bytes for call in calls),
+            calls=sum(call.op.calls for call in calls),
+            time_s=sum(call.op.calls * call.time_s for call in calls),
+            flops=sum(call.op.calls * call.op.flops for call in calls),
+            bytes=sum(call.op.calls * call.op.bytes for call in calls),
             uncounted=any(call.op.uncounted for call in calls),
             operands=operands(main),
             shapes=len(by_shapes),
@@ -51,7 +51,7 @@ def families(works: list[OperatorCall], amount: Callable[[OperatorCall], float])
     """The total `amount` for each family of operators, the largest first."""
     totals: dict[str, float] = defaultdict(float)
     for call in works:
-        totals[call.op.family] += amount(call)
+        totals[call.op.family] += call.op.calls * amount(call)
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
 
@@ -70,8 +70,8 @@ def kernels(works: list[OperatorCall]) -> list[Kernel]:
         op = launched_by[spans[0]]
         row = Kernel(
             name=name,
-            calls=len(spans),
-            time_s=sum(span.duration_s for span in spans),
+            calls=sum(launched_by[span].calls for span in spans),
+            time_s=sum(launched_by[span].calls * span.duration_s for span in spans),
             regime=regime,
             blocks=blocks,
             registers=spans[0].details.get("registers per thread") or op.registers,

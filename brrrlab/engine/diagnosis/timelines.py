@@ -12,6 +12,7 @@ from brrrlab.engine.profiling.trace import Span, Trace
 from brrrlab.measurement.report import MAX_DEPTH, MAX_SPANS, Bar, Flame, Timeline
 
 MAX_FLAMES = 500
+NOT_TRACED = "not traced: "  # The page knows such a bar by this start of its name.
 
 
 def timeline(trace: Trace, most_bars: int = MAX_SPANS) -> Timeline:
@@ -36,8 +37,9 @@ def timeline(trace: Trace, most_bars: int = MAX_SPANS) -> Timeline:
         links[span] = links.setdefault(span.parent, number)
 
     name_indices: dict[str, int] = {}  # Thousands of bars share a few names, so each is stored once.
+    untraced = _untraced_bars(trace, list(device_lanes.values()), name_indices, most_bars // 2)
     bars = []
-    groups = _groups(trace, rows, most_bars - bool(trace.earlier_s))
+    groups = _groups(trace, rows, most_bars - bool(trace.earlier_s) - len(untraced))
     for group in sorted(groups, key=lambda group: group[0].start_s):
         longest = max(group, key=attrgetter("duration_s"))
         lane, depth = rows[longest]
@@ -53,14 +55,31 @@ def timeline(trace: Trace, most_bars: int = MAX_SPANS) -> Timeline:
             merged=len(group),
         )
         bars.append(bar)
+    if untraced:
+        bars = sorted(bars + untraced, key=attrgetter("start_us"))
     if trace.earlier_s and device_lanes:  # An empty lane would say that the GPU was idle.
         name = name_indices.setdefault("work that was launched earlier", len(name_indices))
         earlier = Bar(
             name, min(device_lanes.values()), 0, 0, round(trace.earlier_s * 1e6, 2), 0, "unexplained"
         )
         bars.insert(0, earlier)
-    flames = _flames(trace, name_indices) if len(groups) < len(rows) else []
+    flames = _flames(trace, name_indices) if untraced or len(groups) < len(rows) else []
     return Timeline(names=list(name_indices), lanes=lane_labels, spans=bars, left_out=0, flames=flames)
+
+
+def _untraced_bars(
+    trace: Trace, device_lanes: list[int], name_indices: dict[str, int], most_bars: int
+) -> list[Bar]:
+    """A bar for each stretch of a skimmed call that was not traced. Without one, a lane would look idle."""
+    lanes = [0, *device_lanes[:1]]
+    longest_first = sorted(trace.sampling.untraced, key=lambda stretch: stretch.start_s - stretch.end_s)
+    bars = []
+    for start_s, end_s, operators in longest_first[: most_bars // len(lanes)]:
+        name = name_indices.setdefault(f"{NOT_TRACED}{operators:,} repeated operators", len(name_indices))
+        for lane in lanes:
+            start_us, duration_us = round(start_s * 1e6, 2), round((end_s - start_s) * 1e6, 2)
+            bars.append(Bar(name, lane, 0, start_us, duration_us))
+    return bars
 
 
 def _groups(trace: Trace, rows: dict[Span, tuple[int, int]], most_bars: int) -> list[list[Span]]:
@@ -94,7 +113,7 @@ def _flames(trace: Trace, name_indices: dict[str, int]) -> list[Flame]:
         box = box_of[span] = boxes.setdefault((box_of.get(span.parent, -1), span.name), len(boxes))
         if box == len(totals_s):
             totals_s.append(0)
-        totals_s[box] += span.duration_s
+        totals_s[box] += trace.sampling.whole_s(span.start_s, span.end_s)
 
     least_s = sorted(totals_s, reverse=True)[:MAX_FLAMES][-1] if totals_s else 0
     flames: list[Flame] = []

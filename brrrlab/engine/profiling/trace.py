@@ -12,10 +12,11 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from brrrlab.engine.profiling.sampling import Sampling
 from brrrlab.measurement.operators import GRAPH_REPLAY, Op, Shapes
 
 if TYPE_CHECKING:  # This module also runs in a profiled script's own Python, which may lack pydantic.
@@ -97,12 +98,24 @@ class Trace:
     """We wait for the GPU at the end of a call that we trace."""
     is_outline: bool = False
     """Whether the steps inside brief operators are left out. See outline.py."""
+    sampling: Sampling = field(default_factory=Sampling)
+    """For a skimmed call: where nothing was traced, and how much the rest stands for."""
 
     @property
     def synchronisations(self) -> int:
         """How often the host waited for the GPU, not counting our own wait at the end."""
         waits = [span for span in self.host if span.name.endswith("Synchronize")]
-        return max(0, len(waits) - self.own_waits)
+        return max(0, sum(self.calls_of(span) for span in waits) - self.own_waits)
+
+    def calls_of(self, span: Span) -> int:
+        """How many spans this one stands for. That is 1, unless the call was skimmed."""
+        if not self.sampling.untraced:
+            return 1
+        owner = span.owner
+        if owner and owner.op:
+            return owner.op.calls
+        on_host = span.parent if span.category in DEVICE_WORK and span.parent else span
+        return self.sampling.weight_at(on_host.start_s)
 
 
 def read(events: list[Event], ops: list[Op], skipped: Stretches = (), hidden: Stretches = ()) -> Trace:
@@ -112,7 +125,7 @@ def read(events: list[Event], ops: list[Op], skipped: Stretches = (), hidden: St
     operators in a `hidden` one stay, but the counter has not seen them.
     """
     with_length = [event for event in events if event.get("ph") == "X"]
-    window = _window(with_length)
+    window = window_of(with_length)
     duration_s = window["dur"] / 1e6
     spans = _spans(with_length, window)
 
@@ -152,7 +165,7 @@ def position_at(stretches: Stretches, time_s: float) -> int | None:
     return position if position >= 0 and time_s < stretches[position][1] else None
 
 
-def _window(events: list[Event]) -> Event:
+def window_of(events: list[Event]) -> Event:
     for event in events:
         # The profiler repeats the annotation on the GPU's timeline, in another category.
         if event["name"] == WINDOW and event["cat"] == "user_annotation":

@@ -27,8 +27,9 @@ def _estimates(evidence: Evidence, busy_s: float) -> dict[str, float]:
     for span in evidence.trace.device:
         if span.blocks:  # Copies have none.
             share_of_sms = min(1, span.blocks / (evidence.device.processors or 1))
-            sm_active_s += span.duration_s * share_of_sms
-            occupied_s += span.duration_s * span.details.get("est. achieved occupancy %", 0) / 100
+            time_s = evidence.trace.calls_of(span) * span.duration_s
+            sm_active_s += time_s * share_of_sms
+            occupied_s += time_s * span.details.get("est. achieved occupancy %", 0) / 100
     active_s = {
         "gpu_util": busy_s,  # Any kernel at all counts as 100%, which is why this gauge misleads.
         "sm_activity": sm_active_s,

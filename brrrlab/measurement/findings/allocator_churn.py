@@ -25,8 +25,8 @@ class AllocatorChurn(Finding):
             entry: min(entry.idle_s, entry.allocating_s) for entry in ledger.where(lambda e: e.allocations)
         }
         stake |= {entry: entry.idle_s for entry in emptying}
-        requests = sum(entry.allocations for entry in stake)
-        lines = ranked((entry.line, entry.idle_s) for entry in emptying)
+        requests = sum(entry.calls * entry.allocations for entry in stake)
+        lines = ranked((entry.line, entry.calls * entry.idle_s) for entry in emptying)
         place = ledger.claim(stake, busy=False)
         if not place:
             return

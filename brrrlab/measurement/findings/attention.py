@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, seconds, times
-from brrrlab.measurement.ledger import Entry, Ledger
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in
 
 PRODUCTS = ("bmm", "baddbmm", "mm")
 MATH_BACK_END = "aten::_scaled_dot_product_attention_math"
@@ -52,7 +52,7 @@ class Attention(Finding):
 
         ordered = [entry for entry in ledger.entries if entry in members]
         stake = {entry: entry.busy_s - _when_fused_s(entry, ledger) for entry in ordered}
-        spent_s = sum(entry.busy_s for entry in ordered)
+        spent_s = sum(entry.calls * entry.busy_s for entry in ordered)
         first = blocks[0][0]
         place = ledger.claim(stake, idle=False)
         if not place:
@@ -61,7 +61,9 @@ class Attention(Finding):
             place["module"] = ""
         scores = f"{first.op.dtypes[0] if first.op.dtypes else first.op.dtype}{list(first.op.out_shape)}"
         fields = {"route": _route(first, ledger), "why": _why_math(first), "scores": scores}
-        yield cls.model_validate({**place, **fields, "layers": len(blocks), "spent_s": spent_s})
+        yield cls.model_validate(
+            {**place, **fields, "layers": calls_in(block[0] for block in blocks), "spent_s": spent_s}
+        )
 
     @property
     def title(self) -> str:

@@ -31,11 +31,11 @@ class AttentionMask(Finding):
         # The backward kernel has the site of its forward one.
         entries = [entry for entry in fused if (entry.line, entry.site.module) in masked]
         stake = {entry: entry.busy_s - entry.floor_s / UNMASKED_SHARE for entry in entries}
-        spent_s = sum(entry.busy_s for entry in entries)
+        spent_s = sum(entry.calls * entry.busy_s for entry in entries)
         if place := ledger.claim(stake, idle=False, least=LEAST):
             main = heaviest(stake, place)
             queries, keys = masked[main.line, main.site.module].op.shapes[3][-2:]
-            roof_share = sum(entry.floor_s for entry in entries) / spent_s
+            roof_share = sum(entry.calls * entry.floor_s for entry in entries) / spent_s
             yield cls(**place, queries=queries, keys=keys, roof_share=roof_share)
 
     @property

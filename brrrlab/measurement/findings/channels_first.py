@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds
-from brrrlab.measurement.ledger import Ledger, Stake
+from brrrlab.measurement.ledger import Ledger, Stake, total_of
 from brrrlab.measurement.operators import Op
 
 CONVERTS = re.compile(r"nchwToNhwc|nhwcToNchw|ncdhwToNdhwc|ndhwcToNcdhw", re.I)
@@ -31,14 +31,14 @@ class ChannelsFirst(Finding):
             converting = [launch.time_s for launch in entry.launches if CONVERTS.search(launch.name)]
             if converting and _is_channels_first(entry.op):
                 stake[entry] = min(entry.busy_s, sum(converting))
-                conversions += len(converting)
+                conversions += entry.calls * len(converting)
         if not stake:
             return
-        converting_s = sum(stake.values())
+        converting_s = total_of(stake)
         # Batch norm gives each channel one block in this layout, which leaves much of a large GPU idle.
         norms = ledger.where(lambda entry: "batch_norm" in entry.op.name and _is_channels_first(entry.op))
         stake |= {entry: entry.busy_s - entry.floor_s / BATCH_NORM_SHARE for entry in norms}
-        batch_norm_s = sum(entry.busy_s for entry in norms)
+        batch_norm_s = sum(entry.calls * entry.busy_s for entry in norms)
         if place := ledger.claim(stake, idle=False):
             yield cls(**place, conversions=conversions, converting_s=converting_s, batch_norm_s=batch_norm_s)
 

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import Finding, counted, operands, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, heaviest
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, heaviest
 
 
 class CpuWork(Finding):
@@ -28,7 +28,7 @@ class CpuWork(Finding):
             described = operands(main.op)
             if not described and main.op.bytes:  # It makes a tensor out of nothing.
                 described = f"{main.op.dtype}{list(main.op.out_shape)}"
-            yield cls(**place, operator=main.called_as, operands=described, operators=len(entries))
+            yield cls(**place, operator=main.called_as, operands=described, operators=calls_in(entries))
 
     @property
     def title(self) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import Finding, seconds
-from brrrlab.measurement.ledger import Ledger, ranked
+from brrrlab.measurement.ledger import Ledger, calls_in, ranked
 from brrrlab.measurement.operators import SAMPLED_PYTHON
 
 SMALL_BYTES = 2**20  # An operator on less than this takes its time in being called.
@@ -27,7 +27,7 @@ class DataLoader(Finding):
     def find(cls, ledger: Ledger) -> Iterator[Self]:
         entries = ledger.where(lambda entry: entry.site.phase == "data")
         stake = {entry: entry.time_s for entry in entries}
-        asked_at = ranked(((e.site.loader_file, e.site.loader_line), e.time_s) for e in entries)
+        asked_at = ranked(((e.site.loader_file, e.site.loader_line), e.calls * e.time_s) for e in entries)
         operators = [entry for entry in entries if entry.activity == "operator"]
         # A long stretch of Python is decoding or augmenting, which slicing whole batches would not cure.
         small = [
@@ -35,7 +35,7 @@ class DataLoader(Finding):
             for e in entries
             if e.op.bytes < SMALL_BYTES and (e.op.name != SAMPLED_PYTHON or e.time_s < LONG_S)
         ]
-        small_s = sum(entry.time_s for entry in small)
+        small_s = sum(entry.calls * entry.time_s for entry in small)
         on_device = ledger.on_gpu and any(entry.op.on_gpu for entry in operators)
         place = ledger.claim(stake)
         if not place:
@@ -47,7 +47,7 @@ class DataLoader(Finding):
             place.update({"file": file, "line": line, "other_lines": [slowest_line] if slowest_line else []})
         tiny = small_s > 0.5 * place["time_s"] and not slowest_line and bool(operators)
         yield cls(
-            **place, operators=len(operators), on_device=on_device, tiny=tiny, slowest_line=slowest_line
+            **place, operators=calls_in(operators), on_device=on_device, tiny=tiny, slowest_line=slowest_line
         )
 
     @property

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, Stake
+from brrrlab.measurement.ledger import Entry, Ledger, Stake, calls_in
 
 
 class Mode(NamedTuple):
@@ -67,7 +67,7 @@ class DebugMode(Finding):
             if switched_on_at := ledger.program.find(MODES[name].pattern):
                 file, line = switched_on_at
                 place.update({"file": file, "line": line, "module": "", "other_lines": []})
-            operators = sum(entry.activity == "operator" for entry in stake)
+            operators = calls_in(entry for entry in stake if entry.activity == "operator")
             yield cls.model_validate({**place, "mode": name, "operators": operators})
 
     @property

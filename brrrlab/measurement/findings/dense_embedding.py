@@ -28,7 +28,7 @@ class DenseEmbedding(Finding):
         stake = {entry: entry.busy_s for entry in gradients}
         # The optimiser's time goes with the bytes of the gradients that it is given.
         updates = ledger.where(lambda entry: entry.site.phase == "optimizer")
-        tables_bytes = sum(entry.op.write_bytes for entry in gradients)
+        tables_bytes = sum(entry.calls * entry.op.write_bytes for entry in gradients)
         share = tables_bytes / max(tables_bytes, _gradient_bytes(updates))
         left_s = {entry: (1 - share) * entry.busy_s for entry in updates}
         stake |= {entry: share * entry.busy_s for entry in updates}

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Tally
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import Ledger
+from brrrlab.measurement.ledger import Ledger, calls_in
 
 
 class EagerFallback(Finding):
@@ -38,7 +38,7 @@ class EagerFallback(Finding):
             guard, note = failed.reason, failed._replace(reason=note.reason)
         if note.line:
             place.update({"file": note.file, "line": note.line, "other_lines": []})
-        operators = sum(entry.activity == "operator" for entry in entries)
+        operators = calls_in(entry for entry in entries if entry.activity == "operator")
         yield cls(**place, reason=note.reason, guard=guard, operators=operators)
 
     @property

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, heaviest
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, heaviest
 from brrrlab.measurement.operators import COLLECTIVE_KERNELS, GLOO
 
 
@@ -24,7 +24,7 @@ class ExposedCollective(Finding):
         # On a GPU a collective is a kernel, charged only where it runs alone. On a CPU it leaves a gap.
         stake = {entry: entry.busy_s if entry.launches else entry.idle_s for entry in entries}
         if place := ledger.claim(stake, idle=not any(entry.launches for entry in entries)):
-            yield cls(**place, collectives=len(entries), name=_name(heaviest(stake, place)))
+            yield cls(**place, collectives=calls_in(entries), name=_name(heaviest(stake, place)))
 
     @property
     def title(self) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in
 
 LEAST = 3 * NEGLIGIBLE  # A second stream is some trouble to write.
 
@@ -22,16 +22,18 @@ class ExposedTransfer(Finding):
     @classmethod
     def find(cls, ledger: Ledger) -> Iterator[Self]:
         copies = ledger.where(_is_a_pinned_copy)
-        copying_s = sum(min(entry.exposed_s, entry.busy_s) for entry in copies)
+        copying_s = sum(entry.calls * min(entry.exposed_s, entry.busy_s) for entry in copies)
         if not copying_s:
             return
         # Copies can hide behind only as much work as is not hiding others already.
-        hidden_s = sum(entry.busy_s for entry in copies) - copying_s
-        computing_s = sum(entry.busy_s for entry in ledger.entries if entry.regime != "communication")
+        hidden_s = sum(entry.calls * entry.busy_s for entry in copies) - copying_s
+        computing_s = sum(
+            entry.calls * entry.busy_s for entry in ledger.entries if entry.regime != "communication"
+        )
         share = min(1, (computing_s - hidden_s) / copying_s)
         stake = {entry: share * min(entry.exposed_s, entry.busy_s) for entry in copies}
         if place := ledger.claim(stake, idle=False, least=LEAST):
-            yield cls(**place, copies=len(copies), copying_s=copying_s, computing_s=computing_s)
+            yield cls(**place, copies=calls_in(copies), copying_s=copying_s, computing_s=computing_s)
 
     @property
     def title(self) -> str:

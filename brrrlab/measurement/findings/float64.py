@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, operands, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, heaviest
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, heaviest
 from brrrlab.measurement.operators import Op
 
 
@@ -23,7 +23,7 @@ class Float64(Finding):
     def find(cls, ledger: Ledger) -> Iterator[Self]:
         entries = ledger.where(lambda entry: entry.op.dtype == "float64" and entry.busy_s)
         stake = {entry: _saved_share(entry, ledger) * entry.busy_s for entry in entries}
-        spent_s = sum(entry.busy_s for entry in entries)
+        spent_s = sum(entry.calls * entry.busy_s for entry in entries)
         place = ledger.claim(stake, idle=False)
         if not place:
             return
@@ -35,7 +35,7 @@ class Float64(Finding):
             place.update({"file": main.site.file, "line": main.site.line, "other_lines": other_lines})
         yield cls(
             **place,
-            operators=len(entries),
+            operators=calls_in(entries),
             operator=main.called_as,
             operands=operands(main.op),
             spent_s=spent_s,

@@ -7,7 +7,7 @@ from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, Stake, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, Stake, calls_in, heaviest
 
 MOST_STEPS = 10
 LEAST = 1.5 * NEGLIGIBLE  # Compiling has a price of its own.
@@ -57,9 +57,9 @@ class FusableChain(Finding):
             **place,
             steps=[entry.op.plain_name for entry in example[:MOST_STEPS]],
             library_line=main.site.library_line,
-            chains=len(chains),
-            bytes=sum(entry.op.bytes for chain in chains for entry in chain),
-            fused_bytes=sum(dataflow.fused_bytes(chain) for chain in chains),
+            chains=calls_in(chain[0] for chain in chains),
+            bytes=sum(entry.calls * entry.op.bytes for chain in chains for entry in chain),
+            fused_bytes=sum(chain[0].calls * dataflow.fused_bytes(chain) for chain in chains),
         )
 
     @property

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Tally
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import Entry, Ledger
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in
 
 
 class GraphBreak(Finding):
@@ -37,7 +37,7 @@ class GraphBreak(Finding):
         if first.line:
             other_lines = sorted({note.line for note in others if note.file == first.file} - {first.line})
             place.update({"file": first.file, "line": first.line, "other_lines": other_lines})
-        kernels = sum(entry.activity == "operator" for entry in entries)
+        kernels = calls_in(entry for entry in entries if entry.activity == "operator")
         yield cls(**place, reason=first.reason, breaks=len(breaks), kernels=kernels)
 
     @property

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, times
-from brrrlab.measurement.ledger import Ledger, grouped
+from brrrlab.measurement.ledger import Ledger, calls_in, grouped
 
 FEWEST_TURNS = 3
 
@@ -29,11 +29,13 @@ class GrowingCat(Finding):
             growing = [entry for entry in at_one_line if not members.isdisjoint(entry.sources)]
             if len(growing) < FEWEST_TURNS:
                 continue
-            written = sum(entry.op.write_bytes for entry in growing)
-            results = sum(entry.op.write_bytes for entry in growing if members.isdisjoint(entry.readers))
+            written = sum(entry.calls * entry.op.write_bytes for entry in growing)
+            results = sum(
+                entry.calls * entry.op.write_bytes for entry in growing if members.isdisjoint(entry.readers)
+            )
             wasted_share = 1 - results / max(written, 1)
             if place := ledger.claim({entry: wasted_share * entry.busy_s for entry in growing}, idle=False):
-                yield cls(**place, turns=len(growing), bytes=written, result_bytes=results)
+                yield cls(**place, turns=calls_in(growing), bytes=written, result_bytes=results)
 
     @property
     def title(self) -> str:

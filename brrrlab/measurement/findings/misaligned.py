@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, operands, percent
-from brrrlab.measurement.ledger import Ledger, heaviest
+from brrrlab.measurement.ledger import Ledger, calls_in, heaviest
 from brrrlab.measurement.operators import Op
 
 ELEMENTS_IN_16_BYTES = {"bfloat16": 8, "float16": 8, "tf32": 4, "int8": 16}
@@ -33,7 +33,7 @@ class Misaligned(Finding):
             return
         entries = ledger.where(lambda entry: entry.floor_s < SLOW * entry.busy_s and _odd_size(entry.op))
         stake = {entry: entry.busy_s - entry.floor_s / WELL_TUNED for entry in entries}
-        spent_s = sum(entry.busy_s for entry in entries)
+        spent_s = sum(entry.calls * entry.busy_s for entry in entries)
         if place := ledger.claim(stake, idle=False):
             main = heaviest(stake, place)
             yield cls(
@@ -42,8 +42,8 @@ class Misaligned(Finding):
                 dtype=main.op.dtype,
                 operands=operands(main.op),
                 kernel=max(main.launches, key=lambda launch: launch.time_s).name if main.launches else "",
-                matmuls=len(entries),
-                roof_share=sum(entry.floor_s for entry in entries) / spent_s,
+                matmuls=calls_in(entries),
+                roof_share=sum(entry.calls * entry.floor_s for entry in entries) / spent_s,
             )
 
     @property

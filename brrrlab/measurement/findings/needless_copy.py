@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, operands, seconds
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, grouped, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, grouped, heaviest
 
 How = Literal["repeat", "layout", "cast", "join", "clone"]
 FIXES: dict[How, str] = {
@@ -55,8 +55,8 @@ class NeedlessCopy(Finding):
                     **place,
                     how=how,
                     call=main.called_as,
-                    copies=len(entries),
-                    bytes=sum(entry.op.bytes for entry in entries),
+                    copies=calls_in(entries),
+                    bytes=sum(entry.calls * entry.op.bytes for entry in entries),
                     operands=operands(main.op, most=1),
                 )
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds
-from brrrlab.measurement.ledger import Entry, Ledger
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in
 
 LEAST_OF_ITS_ROOF = 0.05
 
@@ -28,9 +28,9 @@ class NoMixedPrecision(Finding):
             return
         entries = ledger.where(_is_a_tf32_convolution)
         saved_share = min(0.5, 1 - ledger.ceilings["tf32"] / ledger.ceilings["bf16"])
-        spent_s = sum(entry.busy_s for entry in entries)
+        spent_s = sum(entry.calls * entry.busy_s for entry in entries)
         if place := ledger.claim({entry: saved_share * entry.busy_s for entry in entries}, idle=False):
-            yield cls(**place, convolutions=len(entries), spent_s=spent_s)
+            yield cls(**place, convolutions=calls_in(entries), spent_s=spent_s)
 
     @property
     def title(self) -> str:

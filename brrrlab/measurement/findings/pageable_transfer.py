@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import Entry, Ledger, heaviest
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, heaviest
 from brrrlab.measurement.operators import Op
 
 # For a link that we have not measured. Sixteen lanes of PCIe 3, the slowest in common use, manage this.
@@ -34,10 +34,10 @@ class PageableTransfer(Finding):
         for upload, ends in ((True, "(Pageable -> Device)"), (False, "(Device -> Pageable)")):
             pinned_rate = ledger.ceilings.get("upload_pinned" if upload else "download_pinned")
             entries = _copies(ledger, ends)
-            moved = sum(_carried_bytes(entry.op, upload) for entry in entries)
+            moved = sum(entry.calls * _carried_bytes(entry.op, upload) for entry in entries)
             if moved < FEWEST_BYTES:
                 continue
-            rate = moved / sum(entry.time_s for entry in entries)
+            rate = moved / sum(entry.calls * entry.time_s for entry in entries)
             likely_rate = pinned_rate or max(SLOWEST_PINNED_RATE, rate)
             stake = {entry: entry.time_s - entry.op.bytes / likely_rate for entry in entries}
             if place := ledger.claim(stake):
@@ -45,7 +45,7 @@ class PageableTransfer(Finding):
                 yield cls(
                     **place,
                     upload=upload,
-                    copies=len(entries),
+                    copies=calls_in(entries),
                     bytes=moved,
                     rate=rate,
                     pinned_rate=pinned_rate or 0,

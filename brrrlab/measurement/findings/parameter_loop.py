@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, grouped
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, grouped, total_of
 
 FEWEST_TENSORS = 6
 MOST_OPERATORS_EACH = 8
@@ -27,14 +27,14 @@ class ParameterLoop(Finding):
         most_tensors = 0
         for at_one_line in grouped(candidates, lambda entry: entry.line).values():
             tensors = _long_lived_tensors(at_one_line)
-            if tensors >= max(FEWEST_TENSORS, len(at_one_line) / MOST_OPERATORS_EACH):
+            if tensors >= max(FEWEST_TENSORS, calls_in(at_one_line) / MOST_OPERATORS_EACH):
                 entries += at_one_line
                 most_tensors = max(most_tensors, tensors)
         stake = {entry: entry.time_s - entry.floor_s / WELL_TUNED for entry in entries}
-        if sum(entry.idle_s for entry in entries) < 0.5 * sum(stake.values()):
+        if sum(entry.calls * entry.idle_s for entry in entries) < 0.5 * total_of(stake):
             return  # The tensors are large, and launching is not what takes the time.
         if place := ledger.claim(stake):
-            yield cls(**place, tensors=most_tensors, operators=len(entries))
+            yield cls(**place, tensors=most_tensors, operators=calls_in(entries))
 
     @property
     def title(self) -> str:

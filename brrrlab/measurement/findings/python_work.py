@@ -1,12 +1,12 @@
 """Plain Python, NumPy or I/O takes time in which the device does nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import Finding, seconds
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, heaviest
 from brrrlab.measurement.operators import PRINTING, SAMPLED_PYTHON
 
 # Twice the usual share, because one interruption by the operating system looks just like slow Python.
@@ -29,8 +29,8 @@ class PythonWork(Finding):
     def find(cls, ledger: Ledger) -> Iterator[Self]:
         entries = ledger.where(_is_plain_python)
         # A line that runs thousands of operators is bound to be interrupted between a few of them.
-        operators = Counter(entry.line for entry in ledger.entries if entry.activity == "operator")
-        stretches = Counter(entry.line for entry in entries)
+        operators = _calls_by_line(entry for entry in ledger.entries if entry.activity == "operator")
+        stretches = _calls_by_line(entries)
         if not ledger.from_a_file:  # There, only long stretches are marked at all.
             entries = [
                 e for e in entries if e.site.called or operators[e.line] < MANY_OPERATORS * stretches[e.line]
@@ -38,7 +38,7 @@ class PythonWork(Finding):
         stake = {entry: entry.idle_s for entry in entries}
         if place := ledger.claim(stake, least=max(LEAST, LEAST_S / ledger.wall_s)):
             called = heaviest(stake, place).site.called
-            yield cls(**place, stretches=len(entries), called=called, is_sampled=not ledger.from_a_file)
+            yield cls(**place, stretches=calls_in(entries), called=called, is_sampled=not ledger.from_a_file)
 
     @property
     def title(self) -> str:
@@ -63,6 +63,13 @@ class PythonWork(Finding):
             "# Do it once outside the step, or in a DataLoader's workers. Or say it with whole tensors:\n"
             "mask = torch.arange(n, device=device) < lengths[:, None]  # not a loop over elements"
         )
+
+
+def _calls_by_line(entries: Iterable[Entry]) -> Counter[tuple[str, int]]:
+    calls: Counter[tuple[str, int]] = Counter()
+    for entry in entries:
+        calls[entry.line] += entry.calls
+    return calls
 
 
 def _is_plain_python(entry: Entry) -> bool:

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, counted, seconds
-from brrrlab.measurement.ledger import Entry, Ledger, grouped
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, grouped
 
 
 class RepeatedTransfer(Finding):
@@ -40,9 +40,9 @@ class RepeatedTransfer(Finding):
         }
         for pattern, entries in patterns.items():
             if place := ledger.claim({entry: entry.time_s for entry in entries}):
-                moved = sum(entry.op.bytes for entry in entries)
+                moved = sum(entry.calls * entry.op.bytes for entry in entries)
                 yield cls.model_validate(
-                    {**place, "pattern": pattern, "copies": len(entries), "bytes": moved}
+                    {**place, "pattern": pattern, "copies": calls_in(entries), "bytes": moved}
                 )
 
     @property

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import Entry, Ledger, grouped
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, grouped
 
 FEWEST_SLICES = 4
 
@@ -30,11 +30,11 @@ class SliceGradients(Finding):
                 continue
             # Autograd then adds all of those wholes up.
             sums = [reader for entry in slices for reader in entry.readers if reader.op.plain_name == "add"]
-            stake = {entry: (1 - 1 / len(slices)) * entry.busy_s for entry in slices + sums}
+            stake = {entry: (1 - 1 / calls_in(slices)) * entry.busy_s for entry in slices + sums}
             if place := ledger.claim(stake, idle=False):
                 place["file"], place["line"] = slices[0].line
-                moved = sum(entry.op.bytes for entry in stake)
-                yield cls(**place, slices=len(slices), shape=list(slices[0].op.out_shape), bytes=moved)
+                moved = sum(entry.calls * entry.op.bytes for entry in stake)
+                yield cls(**place, slices=calls_in(slices), shape=list(slices[0].op.out_shape), bytes=moved)
 
     @property
     def title(self) -> str:

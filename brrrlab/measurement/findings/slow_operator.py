@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, operands, percent, times
-from brrrlab.measurement.ledger import NEGLIGIBLE, Ledger, grouped, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Ledger, calls_in, grouped, heaviest
 
 SLOW = 0.4  # Of its roof.
 SLOW_ON_A_CPU = 0.2  # There, a new tensor's pages cost time that no roof allows for.
@@ -76,8 +76,8 @@ class SlowOperator(Finding):
             e for e in candidates if not (e.op.uncounted and (ledger.from_a_file or e.op.family == "fused"))
         ]
         for entries in grouped(candidates, lambda e: (e.line, e.op.name, e.op.backward)).values():
-            spent_s = sum(entry.busy_s for entry in entries)
-            floor_s = sum(entry.floor_s for entry in entries)
+            spent_s = sum(entry.calls * entry.busy_s for entry in entries)
+            floor_s = sum(entry.calls * entry.floor_s for entry in entries)
             stake = {entry: entry.busy_s - entry.floor_s / WELL_TUNED for entry in entries}
             place = ledger.claim(stake, idle=False, least=LEAST)
             if not place:
@@ -90,7 +90,7 @@ class SlowOperator(Finding):
                 backward=main.op.backward,
                 operands=operands(main.op),
                 kernel=kernel.name if kernel else "",
-                calls=len(entries),
+                calls=calls_in(entries),
                 share=spent_s / ledger.wall_s,
                 roof_share=None if main.op.uncounted else floor_s / spent_s,
                 blocks=kernel.blocks if kernel and main.regime == "underfilled" else None,

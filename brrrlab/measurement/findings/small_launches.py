@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds, times
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, ranked
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, ranked
 from brrrlab.measurement.operators import SAMPLED_PYTHON
 
 FEWEST_LAUNCHES = 6
@@ -35,7 +35,9 @@ class SmallLaunches(Finding):
         if ledger.from_a_file:  # There, this name marks a gap too long to be one between launches.
             entries = [entry for entry in entries if entry.op.name != SAMPLED_PYTHON]
         operators = [entry for entry in entries if entry.activity == "operator"]
-        launches = sum(len(entry.launches) for entry in operators) if ledger.on_gpu else len(operators)
+        launches = sum(entry.calls * len(entry.launches) for entry in operators)
+        if not ledger.on_gpu:
+            launches = calls_in(operators)
         if launches < FEWEST_LAUNCHES or len(operators) < FEWEST_LAUNCHES / 2:
             return
         stake = {}
@@ -43,7 +45,7 @@ class SmallLaunches(Finding):
             stake[entry] = entry.idle_s
             if _is_tiny(entry):
                 stake[entry] += max(0, entry.busy_s - entry.floor_s)
-        idle_s = sum(entry.idle_s for entry in entries)
+        idle_s = sum(entry.calls * entry.idle_s for entry in entries)
         tiny = [entry for entry in entries if _is_tiny(entry)]
         kernel_times = sorted(launch.time_s for entry in operators for launch in entry.launches)
         typical_s = kernel_times[len(kernel_times) // 2] if kernel_times else 0
@@ -55,7 +57,7 @@ class SmallLaunches(Finding):
         for entry in tiny:
             entry.busy_s = 0
         here = [e for e in operators if e.line == (place["file"], place["line"]) and not e.op.backward]
-        repeats = ranked(((entry.op.name, entry.site.module, entry.op.shapes), 1) for entry in here)
+        repeats = ranked(((entry.op.name, entry.site.module, entry.op.shapes), entry.calls) for entry in here)
         busiest = max(operators, key=lambda entry: len(entry.launches))
         yield cls(
             **place,
@@ -65,7 +67,7 @@ class SmallLaunches(Finding):
             operator=busiest.called_as if len(busiest.launches) > max(A_LOOP, launches / 2) else "",
             # A trace knows only functions, and the layers of a model in one would pass for a loop.
             repeats=round(repeats[0][1]) if repeats and not ledger.from_a_file else 0,
-            waits=sum(entry.waits for entry in ledger.entries),
+            waits=sum(entry.calls * entry.waits for entry in ledger.entries),
             on_gpu=ledger.on_gpu,
         )
 

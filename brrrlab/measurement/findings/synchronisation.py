@@ -81,7 +81,9 @@ class Synchronisation(Finding):
                 stake[waiting] += hidden[entry]
                 spare_s -= hidden[entry]
         # A lone wait with nothing after it only delivers the result.
-        if sum(entry.waits for entry in stake) == 1 and not any(entry.launches for entry in hidden):
+        if sum(entry.calls * entry.waits for entry in stake) == 1 and not any(
+            entry.launches for entry in hidden
+        ):
             return
         place = ledger.claim(stake, busy=False)
         if not place:
@@ -91,7 +93,7 @@ class Synchronisation(Finding):
         cause, call = _name(heaviest(stake, place))
         if cause == "constant" and ledger.from_a_file:  # Without shapes, any upload looks like one.
             cause, call = "upload", ".to(device)"
-        yield cls(**place, cause=cause, call=call, waits=sum(entry.waits for entry in stake))
+        yield cls(**place, cause=cause, call=call, waits=sum(entry.calls * entry.waits for entry in stake))
 
     @property
     def title(self) -> str:

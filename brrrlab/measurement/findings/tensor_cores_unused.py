@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, operands, seconds
-from brrrlab.measurement.ledger import Ledger, heaviest
+from brrrlab.measurement.ledger import Ledger, calls_in, heaviest
 
 
 class TensorCoresUnused(Finding):
@@ -34,12 +34,12 @@ class TensorCoresUnused(Finding):
         for entry in entries:
             floor_s = max(entry.op.matmul_flops / tensor_rate, entry.op.bytes / ledger.ceilings["memory"])
             stake[entry] = entry.busy_s - max(floor_s / WELL_TUNED, entry.busy_s / speed_up)
-        spent_s = sum(entry.busy_s for entry in entries)
+        spent_s = sum(entry.calls * entry.busy_s for entry in entries)
         if place := ledger.claim(stake, idle=False):
             described = operands(heaviest(stake, place).op)
             yield cls(
                 **place,
-                matmuls=len(entries),
+                matmuls=calls_in(entries),
                 operands=described,
                 spent_s=spent_s,
                 speed_up=speed_up,

@@ -7,7 +7,7 @@ from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, operands
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, Stake, grouped, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, Stake, calls_in, grouped, heaviest
 
 FEWEST_MATMULS = 4
 MOSTLY_THE_MATRIX = 0.75  # Of a matmul's bytes.
@@ -42,7 +42,7 @@ class Unbatched(Finding):
         if place := ledger.claim(stake, idle=False, least=LEAST):
             main = heaviest(stake, place)
             batch, matrix_bytes = next(reuse for reuse in batches if main in reuse.matmuls)
-            yield cls(**place, matmuls=len(batch), operands=operands(main.op), matrix_bytes=matrix_bytes)
+            yield cls(**place, matmuls=calls_in(batch), operands=operands(main.op), matrix_bytes=matrix_bytes)
 
     @property
     def title(self) -> str:

@@ -7,7 +7,7 @@ from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, counted
-from brrrlab.measurement.ledger import Entry, Ledger
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in
 
 
 class UnfusedOptimizer(Finding):
@@ -45,11 +45,12 @@ class UnfusedOptimizer(Finding):
         launching_share = 0.9 if one_by_one else 0.5
         stake = {entry: launching_share * entry.idle_s + saving.get(entry, 0) for entry in entries}
         if place := ledger.claim(stake):
+            saw_every_tensor = not ledger.from_a_file and calls_in(operators) == len(operators)
             yield cls(
                 **place,
-                operators=len(operators),
-                bytes=sum(entry.op.bytes for entry in operators),
-                fused_bytes=0 if ledger.from_a_file else dataflow.fused_bytes(operators),
+                operators=calls_in(operators),
+                bytes=sum(entry.calls * entry.op.bytes for entry in operators),
+                fused_bytes=dataflow.fused_bytes(operators) if saw_every_tensor else 0,
                 one_by_one=one_by_one,
             )
 

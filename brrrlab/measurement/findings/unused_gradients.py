@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, percent
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in
 
 LEAST = 2 * NEGLIGIBLE
 
@@ -29,10 +29,12 @@ class UnusedGradients(Finding):
         matmuls = [entry for entry in unused if entry.op.matmul_flops]
         if not matmuls:
             return
-        backward_flops = sum(entry.op.matmul_flops for entry in ledger.entries if entry.op.backward)
-        flop_share = sum(entry.op.matmul_flops for entry in matmuls) / backward_flops
+        backward_flops = sum(
+            entry.calls * entry.op.matmul_flops for entry in ledger.entries if entry.op.backward
+        )
+        flop_share = sum(entry.calls * entry.op.matmul_flops for entry in matmuls) / backward_flops
         if place := ledger.claim({entry: entry.busy_s for entry in unused}, idle=False, least=LEAST):
-            yield cls(**place, matmuls=len(matmuls), flop_share=flop_share)
+            yield cls(**place, matmuls=calls_in(matmuls), flop_share=flop_share)
 
     @property
     def title(self) -> str:

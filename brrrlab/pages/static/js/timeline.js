@@ -4,6 +4,8 @@ import { colour } from "./dom.js";
 import { fitted } from "./labels.js";
 import { axis, plain, plot, scaleFor, TOOLBAR_PX } from "./plotly.js";
 
+const NOT_TRACED = "not traced";
+
 function spansOf(timeline) {
   return timeline.spans.map(([name, lane, depth, start, duration, link, regime, merged = 1]) => ({
     name: timeline.names[name],
@@ -12,7 +14,7 @@ function spansOf(timeline) {
     start,
     duration,
     link,
-    regime,
+    regime: timeline.names[name].startsWith(`${NOT_TRACED}: `) ? NOT_TRACED : regime,
     merged,
     onGpu: timeline.lanes[lane].startsWith("GPU"),
   }));
@@ -106,7 +108,8 @@ function drawBars(element, timeline, all, end, range) {
       hovertext: own.map((span) => hoverText(span, Math.min(480, 0.6 * element.clientWidth))),
       hoverinfo: "text",
       marker: {
-        color: colour(regime === "unexplained" ? "mixed" : (regime ?? "line")),
+        color: colour({ unexplained: "mixed", [NOT_TRACED]: "line" }[regime] ?? regime ?? "line"),
+        pattern: { shape: regime === NOT_TRACED ? "/" : "", fillmode: "overlay", fgcolor: colour("card") },
         opacity: own.map(opacityOf),
         line: { color: colour("card"), width: regime || (isCrowded && spans.length > 400) ? 0 : 0.5 },
       },

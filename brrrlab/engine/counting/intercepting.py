@@ -1,0 +1,100 @@
+"""Intercepts every operator that PyTorch dispatches, after taking apart those that only call others."""
+
+import sys
+from functools import cache
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+from torch._ops import OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from brrrlab.engine.counting import traffic
+
+# Operators that allocate, reinterpret or ask a question, and so touch no data.
+FREE = set(
+    """empty empty_like empty_strided new_empty new_empty_strided _unsafe_view resize set unsafe_split
+    unsafe_split_with_sizes record_stream is_pinned is_same_size promote_types _reinterpret_tensor
+    _alloc_from_pool _nested_tensor_from_mask_left_aligned _assert_tensor_metadata""".split()
+)
+BUNDLES = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
+"""Whole layers behind one operator. They call ordinary operators, so we step inside and count those."""
+COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
+
+
+class Traits(NamedTuple):
+    """What is true of every call of one operator."""
+
+    name: str
+    is_ignored: bool
+    is_free: bool
+    is_shorthand: bool
+    allocates: bool
+    is_pointwise: bool
+
+
+class Interceptor(TorchDispatchMode):
+    """Each `caller` is the innermost Python frame. The thread of a GPU's backward pass may have none."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Without this, Dynamo would run a compiled function eagerly, now and ever after."""
+        return True
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        caller = sys._getframe().f_back
+        if not isinstance(func, OpOverload):
+            return self.run_opaque(func, args, kwargs, caller)
+        traits = _traits(func)
+        if traits.is_ignored:
+            return func(*args, **kwargs)
+        # In inference mode, shorthands such as `linear` arrive whole. Let them fall apart as usual.
+        if traits.is_shorthand and not _has_own_kernel(func, args):
+            with self:
+                # `func.decompose` would prefer the compiler's rewrite in Python, which eager code never runs.
+                return func._op_dk(COMPOSITE, *args, **kwargs)
+        if traits.name in BUNDLES and not args[0].is_nested:
+            backend = torch.DispatchKey.CUDA if args[0].is_cuda else torch.DispatchKey.CPU
+            with self:
+                return func.redispatch(torch.DispatchKeySet(backend), *args, **kwargs)
+        return self.run(func, traits, args, kwargs, caller)
+
+    def run(
+        self, func: OpOverload, traits: Traits, args: Any, kwargs: dict[str, Any], caller: FrameType | None
+    ) -> Any:
+        """Call an ordinary operator."""
+        return func(*args, **kwargs)
+
+    def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
+        """Call one that takes functions, as `torch.cond` does. We cannot see inside those."""
+        return func(*args, **kwargs)
+
+
+@cache
+def _traits(func: OpOverload) -> Traits:
+    name = _plain_name(func)
+    return Traits(
+        name=name,
+        is_ignored=func.namespace in ("prim", "profiler"),
+        is_free=func.is_view or torch.Tag.inplace_view in func.tags or name in FREE,
+        is_shorthand=torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
+        allocates=not func._schema.is_mutable,
+        is_pointwise=torch.Tag.pointwise in func.tags,
+    )
+
+
+def _plain_name(func: OpOverload) -> str:
+    """`aten::add_` and `aten::add` cost the same, so both are `add`. `aten::__and__` is `and`."""
+    name = func._schema.name.partition("::")[2]
+    if name.startswith("__"):
+        return name.strip("_")
+    return name.removesuffix("_")
+
+
+def _has_own_kernel(func: OpOverload, args: Any) -> bool:
+    """RMSNorm, for one, is a single kernel on a GPU and a shorthand for several on a CPU."""
+    on_gpu = any(tensor.is_cuda for tensor in traffic.tensors_in(args))
+    return on_gpu and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CUDA")
