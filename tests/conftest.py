@@ -11,10 +11,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--unrecorded", action="store_true", help="also finish labs/unrecorded in a browser")
-
-
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """The whole product on the CPU, with real Redis and Celery. Each test signs in as someone new."""

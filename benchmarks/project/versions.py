@@ -9,7 +9,7 @@ from labs.format import folders
 from labs.format.parsing import loader
 from labs.format.steps import challenge
 
-LAB = loader.load(folders.UNRECORDED / "project")
+LAB = loader.load(folders.CATALOG / "project")
 CHALLENGE = challenge.find(LAB, "faster")
 FILES = challenge.files(LAB, CHALLENGE)
 

@@ -17,6 +17,8 @@ SUFFIXES = (".md", ".py", ".svg")
 NAME_ON_A_SITE = r"^[a-z][a-z0-9-]{0,49}\Z"
 MAX_FILES = 200
 MAX_BYTES = 1_000_000
+ADDED_LATER = frozenset("cuda data flash matmul parallel profiling project serving triton".split())
+"""The built-in labs that the first release lacked. A site may have given these names to labs of its own."""
 
 
 def built_in() -> dict[str, Path]:
@@ -35,7 +37,10 @@ def _labs_in(folder: Path) -> dict[str, Path]:
 def extra() -> list[Path]:
     """The folders named in BRRRLAB_LAB_FOLDERS. Each is a lab, or holds labs."""
     named = os.environ.get("BRRRLAB_LAB_FOLDERS", "").split(os.pathsep)
-    return [Path(name).expanduser().resolve() for name in named if name]
+    paths = [Path(name).expanduser().resolve() for name in named if name]
+    # A site may name one lab that had no recording, and that has since joined the course.
+    moved = {UNRECORDED.resolve() / slug for slug in ADDED_LATER}
+    return [path for path in paths if path not in moved]
 
 
 def installed() -> dict[str, Path]:
@@ -45,7 +50,9 @@ def installed() -> dict[str, Path]:
         if not folder.is_dir():
             raise UserError(f"BRRRLAB_LAB_FOLDERS names {folder}, which is not a folder.")
         for lab in (file.parent for file in files):
-            if lab.name in labs or not re.fullmatch(r"[\w-]{1,60}", lab.name, re.ASCII):
+            takes_precedence = lab.name in ADDED_LATER and labs[lab.name].parent == CATALOG
+            is_taken = lab.name in labs and not takes_precedence
+            if is_taken or not re.fullmatch(r"[\w-]{1,60}", lab.name, re.ASCII):
                 raise UserError(
                     f"Rename {lab}: a lab needs a name of its own, of letters, digits and hyphens."
                 )

@@ -11,14 +11,14 @@ from tests.jobs import grade, outcome
 
 @pytest.mark.parametrize("trusted", [True, False])
 def test_ranks_train_beside_a_gpu(gpu, trusted):
-    lab = loader.load(folders.unrecorded()["parallel"])
+    lab = loader.load(folders.built_in()["parallel"])
     job = ExperimentJob(slug=lab.slug, files=lab.files, experiment="sharding", params={"ranks": [2]})
     result = outcome(gpu, job, trusted=trusted)
     assert result.state == "done" and len(result.points) == 3, result.message
 
 
 def test_a_challenge_with_ranks_is_graded_beside_a_gpu(gpu):
-    lab = loader.load(folders.unrecorded()["parallel"])
+    lab = loader.load(folders.built_in()["parallel"])
     solution = challenge.files(lab, challenge.find(lab, "split_mlp")).solution
     graded = grade(gpu, lab.slug, "split_mlp", solution, lab.files)
     assert graded.status == "passed", graded.message

@@ -20,6 +20,7 @@ WORKED = [
     ("recompute", "chain-traffic", {"steps": 6}, "3"),
     ("recompute", "largest-batch", {"billions": 1.5, "layers": 48, "width": 1600, "free": 64}, "195000"),
     ("recompute", "save-or-redo", {"tflops": 600, "gb_s": 2000}, "600"),
+    ("profiling", "sms-at-work", {}, "2"),
     ("profiling", "self-time", {"block": 70, "attention": 25, "mlp": 28, "matmuls": 15}, "17"),
     ("profiling", "third-cycle", {"skip": 10, "wait": 5, "active": 3, "cycle": 3}, "37"),
     ("profiling", "batches-until-full", {"free": 20, "layers": 24, "tokens": 4096}, "99"),
@@ -66,7 +67,7 @@ WORKED = [
 
 @pytest.mark.parametrize(("slug", "step_id", "given", "typed"), WORKED)
 def test_an_answer_worked_separately_is_marked_right(slug, step_id, given, typed):
-    lab = loader.load((folders.built_in() | folders.unrecorded())[slug])
+    lab = loader.load(folders.built_in()[slug])
     step = next(step for step in lab.steps if step.id == step_id)
     value = asking.read(lab, step, [typed])
     assert question.mark(step, value, Scope(lab, {}, given)).correct

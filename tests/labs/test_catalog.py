@@ -1,5 +1,8 @@
 """The built-in labs, and the recordings that ship with them."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from brrrlab.measurement import advice, physics
@@ -64,9 +67,9 @@ def test_only_the_very_card_gets_its_datasheet():
         assert datasheet(card.model_copy(update=change)) == {}
 
 
-@pytest.mark.parametrize("slug", LABS | folders.unrecorded())
+@pytest.mark.parametrize("slug", LABS)
 def test_every_lab_has_its_rounds_and_questions(slug):
-    lab = loader.load((LABS | folders.unrecorded())[slug])
+    lab = loader.load(LABS[slug])
     rounds = [name for name in lab.experiments if lab.all(Predict, name) and lab.all(Explain, name)]
     assert len(rounds) >= 2 and lab.header.objectives and lab.header.minutes >= 20
     # Nobody works for more than two hours at a stretch, so a longer lab must say where to break off.
@@ -83,7 +86,8 @@ def test_every_experiment_fits_an_8_gb_card(slug):
         for name, result in recording.experiments.items():
             small_card = result.device.model_copy(update={"memory_bytes": int(7.7 * 2**30)})
             fit.require(lab.experiments[name], result.params, small_card)
-            if not lab.experiments[name].pipeline:  # It is not traced, so its memory is not recorded.
+            experiment = lab.experiments[name]
+            if not (experiment.pipeline or experiment.ranks):  # These are not traced, so have no peak.
                 assert max(report.peak_bytes for report in result.reports.values()) < 5e9
 
 
@@ -120,11 +124,12 @@ def test_every_recorded_report_is_possible(slug):
                 assert sum(report.split_s.values()) == pytest.approx(report.wall_s, rel=1e-3)
 
 
-def test_a_mystery_that_waits_for_a_ceiling_is_near_it():
+@pytest.mark.parametrize("slug", ["mysteries", "profiling", "data", "serving"])
+def test_a_mystery_that_waits_for_a_ceiling_is_near_it(slug):
     """Otherwise the method that the lab teaches would not lead to the answer that it marks right."""
-    lab, shares = loader.load(LABS["mysteries"]), {}
+    lab, shares = loader.load(LABS[slug]), {}
     cases = [case for step in lab.all(mystery.Mystery) for case in step.pool]
-    for card, recording in recordings.load(LABS["mysteries"]).items():
+    for card, recording in recordings.load(LABS[slug]).items():
         for case in cases:
             if result := recording.experiments.get(case.experiment):
                 for variant in (mystery.patient(lab, case), case.cure):
@@ -185,3 +190,12 @@ def test_the_recorded_ladder_reaches_a_respectable_mfu():
 def test_the_recorded_ring_copies_nothing_to_or_from_the_gpu():
     for ring in recorded("communication", "ring"):
         assert {report.launches for report in ring.reports.values()} == {0}
+
+
+def test_the_nsight_reports_on_the_page_are_lines_of_the_real_one_each_under_its_own_kernel():
+    real = (Path(__file__).parents[1] / "samples/nsight/h200.txt").read_text()
+    by_kernel = real.split("Context 1, Stream")[1:]
+    shown = re.findall(r"(?s)```text\n(Section: .*?)```", (LABS["profiling"] / "lab.md").read_text())
+    assert len(shown) == 3
+    for excerpt, report in zip(shown, by_kernel, strict=True):
+        assert set(excerpt.splitlines()) <= {line.strip() for line in report.splitlines()}

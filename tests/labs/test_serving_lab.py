@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from labs.authoring import BrokenRule
 from labs.format import folders
 
-FOLDER = folders.UNRECORDED / "serving"
+FOLDER = folders.CATALOG / "serving"
 CPU = torch.device("cpu")
 
 

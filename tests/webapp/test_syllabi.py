@@ -20,7 +20,7 @@ from webapp.teaching.syllabi import SYLLABI
 
 DOCS = Path(__file__).parents[2] / "docs"
 BUILT_IN = set(folders.built_in())
-FOLDERS = folders.built_in() | folders.unrecorded()
+FOLDERS = folders.built_in()
 WORKSHOP = [slot.slug for slot in SYLLABI["workshop"].slots]
 NEXT_YEAR = timezone.now().year + 1
 START = date(NEXT_YEAR, 3, 15)

@@ -64,7 +64,7 @@ def test_every_collective_gives_what_gloo_gives(tmp_path):
 
 def figures_of(supervisor, experiment, **params):
     """Of the lab on parallelism, confined as an instructor's copy of it would be."""
-    files = loader.load(folders.unrecorded()["parallel"]).files
+    files = loader.load(folders.built_in()["parallel"]).files
     job = ExperimentJob(slug="parallel", files=files, experiment=experiment, params=params)
     result = outcome(supervisor, job, trusted=False)
     assert result.state == "done", result.message

@@ -69,7 +69,7 @@ def _lab(user: User | None, slug: str, assignments: list[Assignment]) -> Lab:
             return registry.get_version(slug, opened[-1].version.digest)
         when = dateformat.format(assigned[0].opens_at.astimezone(assigned[0].course.zone), "j F, H:i T")
         raise PermissionDenied(f"This lab is set in {assigned[0].course}, and opens on {when}.")
-    if slug in registry.installed_labs():
+    if slug in registry.installed_labs() and not registry.is_instructors(slug):
         return registry.installed_labs()[slug]
     if draft := slug.startswith(DRAFT) and user.labs.filter(slug=slug.removeprefix(DRAFT)).first():
         try:
@@ -81,10 +81,11 @@ def _lab(user: User | None, slug: str, assignments: list[Assignment]) -> Lab:
     staffed = user.memberships.filter(active=True).exclude(role=Role.STUDENT).values("course")
     if assignment := Assignment.objects.filter(slug=slug, course__in=staffed).order_by("due_at", "pk").last():
         return registry.version_by_id(assignment.version_id)
-    raise Http404
+    return registry.lab_or_404(slug)
 
 
 def assignable(user: User) -> dict[str, Lab]:
     """Their own published labs, and the site's."""
-    own = (registry.published(slug) for slug in user.labs.values_list("slug", flat=True))
-    return {lab.slug: lab for lab in own if lab} | registry.installed_labs()
+    published = (registry.published(slug) for slug in user.labs.values_list("slug", flat=True))
+    own = {lab.slug: lab for lab in published if lab}
+    return own | {slug: lab for slug, lab in registry.installed_labs().items() if slug not in own}

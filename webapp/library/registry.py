@@ -34,6 +34,11 @@ def lab_or_404(slug: str) -> Lab:
     return installed_labs()[slug]
 
 
+def is_instructors(slug: str) -> bool:
+    """Whether an instructor's lab had this name before a built-in one was given it."""
+    return slug in folders.ADDED_LATER and AuthoredLab.objects.filter(slug=slug).exists()
+
+
 @cache
 def _on_file(slug: str) -> dict[str, recordings.Recording]:
     return recordings.load(folders.installed()[slug])
@@ -67,10 +72,17 @@ def recordings_of(lab: Lab) -> Found:
 
 @lru_cache(maxsize=128)
 def _settled(lab: Lab) -> Found:
-    if lab.slug in installed_labs():
+    if lab.slug in installed_labs() and not _is_published_namesake(lab):
         return matching(lab, {})
     publication = Publication.objects.filter(version__slug=lab.slug, version__digest=lab.version).first()
     return matching(lab, publication.recordings if publication else {})
+
+
+def _is_published_namesake(lab: Lab) -> bool:
+    """Whether this is a version of an instructor's lab, and not of the installed one with the same name."""
+    if lab.slug not in folders.ADDED_LATER or lab.version == installed_labs()[lab.slug].version:
+        return False
+    return Publication.objects.filter(version__slug=lab.slug, version__digest=lab.version).exists()
 
 
 def recorded(slug: str) -> Found:
@@ -85,7 +97,9 @@ def published(slug: str) -> Lab | None:
 
 
 def newest(slug: str, otherwise: Lab) -> Lab:
-    return installed_labs().get(slug) or published(slug) or otherwise
+    if slug in installed_labs() and not _is_published_namesake(otherwise):
+        return installed_labs()[slug]
+    return published(slug) or otherwise
 
 
 def version_by_id(version: int) -> Lab:

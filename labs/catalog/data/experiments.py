@@ -561,7 +561,7 @@ def steps(log):
 
 def wide_model(device):
     torch.set_num_threads(1)  # On a CPU, the model keeps to one core.
-    width = 4096 if device.type == "cuda" else 384
+    width = 8192 if device.type == "cuda" else 384
     layers = [nn.Linear(16, width), nn.ReLU(inplace=True), nn.Linear(width, width)]
     return nn.Sequential(*layers).to(device).requires_grad_(False)
 

@@ -371,7 +371,8 @@ def step_of_sixteen(device):
 
 
 def attend_to_copies(q, k, v):
-    k, v = k.repeat_interleave(4, dim=1), v.repeat_interleave(4, dim=1)
+    k = torch.stack([k] * 4, dim=2).flatten(1, 2)
+    v = torch.stack([v] * 4, dim=2).flatten(1, 2)
     return F.scaled_dot_product_attention(q, k, v)
 
 
