@@ -5,6 +5,8 @@ from typing import Any
 
 import django
 
+from brrrlab.core.collector import rare_garbage_collection
+
 
 def _create_application() -> Any:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
@@ -19,4 +21,5 @@ def _create_application() -> Any:
     return SizeLimit(AdmittingHandler())
 
 
-application = _create_application()
+with rare_garbage_collection():
+    application = _create_application()

@@ -20,6 +20,7 @@ from brrrlab import broker
 from brrrlab.cli import children, site, web_server
 from brrrlab.cli.children import Child
 from brrrlab.core import environment
+from brrrlab.core.collector import rare_garbage_collection
 from brrrlab.core.errors import UserError
 from labs.format import folders
 from labs.format.faults import LabError
@@ -41,11 +42,8 @@ def run(
     settings = worker_settings.load(device=device)
     os.environ.update(BRRRLAB_DEVICE=settings.device, BRRRLAB_CACHE=str(settings.cache))
     os.environ["BRRRLAB_LAB_FOLDERS"] = os.pathsep.join(map(str, folders.extra()))
-    for slug, lab_folder in folders.installed().items():
-        try:
-            loader.load(lab_folder)
-        except LabError as error:
-            raise UserError(f"The lab {slug} in {lab_folder} does not load:\n{error}") from None
+    with rare_garbage_collection():
+        _require_labs_that_load()
     folder = site.choose(data)
 
     with (
@@ -61,7 +59,7 @@ def run(
         results = Child("results process", [*python, "django", "results"])
         web = web_server.processes(listener, web_processes or web_server.default_process_count())
         with children.family([*web, *workers], [results], brokers):
-            with _saying_that_the_worker_loads(folder, with_worker):
+            with _saying_that_the_worker_loads(folder, with_worker), rare_garbage_collection():
                 started_at = _start(brokers, workers, results, web)
                 _print_link(address)
                 _wait_for_worker(workers, results, started_at)
@@ -88,6 +86,14 @@ def run_web_process(host: str, port: int, data: Path | None) -> None:
             web[0].start()
             print(f"Serving the site at {address}. Ctrl-C stops this process alone.", flush=True)
             children.keep_alive(web)
+
+
+def _require_labs_that_load() -> None:
+    for slug, folder in folders.installed().items():
+        try:
+            loader.load(folder)
+        except LabError as error:
+            raise UserError(f"The lab {slug} in {folder} does not load:\n{error}") from None
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ import sys
 import traceback
 import warnings
 
+from brrrlab.core.collector import rare_garbage_collection
 from worker import cards
 from worker.ipc.messages import Watch
 from worker.process import builds, watchdog
@@ -49,8 +50,7 @@ def warm_up(wanted_device: str) -> None:
         codecache.torch_key()
         if wanted_device == "cpu" or not torch.cuda.is_available():
             cpu_vec_isa.pick_vec_isa()
-        else:
-            triton_compat.triton_key()
+        triton_compat.triton_key()  # It is part of the key of all compiled code, even a CPU's.
     gc.freeze()
 
 
@@ -77,7 +77,8 @@ def serve(requests: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    warm_up(sys.argv[2])
+    with rare_garbage_collection():
+        warm_up(sys.argv[2])
     with contextlib.suppress(ConnectionError):
         serve(socket.socket(fileno=int(sys.argv[1])))
     os._exit(0)
