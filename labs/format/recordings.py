@@ -8,6 +8,7 @@ import datetime
 import gzip
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from brrrlab.core import hashing
 from brrrlab.core.data import Data
 from brrrlab.core.errors import UserError
 from brrrlab.measurement import figures
-from brrrlab.measurement.results import Device, Result
+from brrrlab.measurement.results import Device, DeviceKind, Result
 from labs.format import params
 from labs.format.faults import Fault, LabError
 from labs.format.parsing import python_source
@@ -47,13 +48,18 @@ class Recording(Data):
 
 def fingerprint(lab: Lab, name: str, device: Device) -> str:
     """Changes with an experiment's code, formulas or defaults, and not with prose, labels or the engine."""
+    return _fingerprint(lab, name, device.kind)
+
+
+@lru_cache(maxsize=256)
+def _fingerprint(lab: Lab, name: str, kind: DeviceKind) -> str:
     experiment = lab.experiments[name]
     formulas = {
         key: [variant.flops, variant.bytes, variant.kernels, variant.only_if, variant.cache, variant.graph]
         for key, variant in experiment.variants.items()
     }
     own = {key: [figure.value, figure.unit] for key, figure in experiment.figures.items()}
-    defaults = params.resolve(experiment, {}, device.kind)
+    defaults = params.resolve(experiment, {}, kind)
     parts = {
         "code": python_source.fingerprint(lab, name),
         "formulas": formulas,

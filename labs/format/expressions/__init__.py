@@ -75,25 +75,35 @@ def evaluate(
     names: Mapping[str, Any] | None = None,
     functions: Mapping[str, Callable[..., Any]] | None = None,
 ) -> Any:
-    known = names or {}
+    return Evaluator(names or {}, functions or {}).value(source)
 
-    def look_up(node: ast.Name | ast.Attribute) -> Any:
+
+class Evaluator:
+    """Making one costs more than most expressions do, so keep it for all that share names and functions."""
+
+    def __init__(self, names: Mapping[str, Any], functions: Mapping[str, Callable[..., Any]]) -> None:
+        self._names = names
+        self._functions = functions
+        self._engine = SimpleEval(operators=OPERATORS, functions={})
+        self._engine.nodes |= {ast.Name: self._look_up, ast.Attribute: self._look_up}
+
+    def value(self, source: str) -> Any:
+        self._engine.functions = {**MATH, **self._functions}  # Their owner may have added to them.
+        try:
+            value = self._engine.eval(source, previously_parsed=parse(source).body)
+            if isinstance(value, int | float) and not math.isfinite(value):
+                raise OverflowError("the result is too large")
+        except ExpressionError:
+            raise
+        except (InvalidExpression, ArithmeticError, TypeError, ValueError, RecursionError) as error:
+            raise ExpressionError(f"`{source}` has no value: {error}") from None
+        return value
+
+    def _look_up(self, node: ast.Name | ast.Attribute) -> Any:
         name = node.id if isinstance(node, ast.Name) else f"{cast(ast.Name, node.value).id}.{node.attr}"
-        if name not in known:
+        if name not in self._names:
             raise Unavailable(f"`{name}` has no value here")
-        return known[name]
-
-    evaluator = SimpleEval(operators=OPERATORS, functions={**MATH, **(functions or {})})
-    evaluator.nodes |= {ast.Name: look_up, ast.Attribute: look_up}
-    try:
-        value = evaluator.eval(source, previously_parsed=parse(source).body)
-        if isinstance(value, int | float) and not math.isfinite(value):
-            raise OverflowError("the result is too large")
-    except ExpressionError:
-        raise
-    except (InvalidExpression, ArithmeticError, TypeError, ValueError, RecursionError) as error:
-        raise ExpressionError(f"`{source}` has no value: {error}") from None
-    return value
+        return self._names[name]
 
 
 def _numeric(apply: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from brrrlab.core.quantities import show
@@ -73,9 +74,10 @@ class Scope:
         self.functions: dict[str, Callable[..., Any]] = {name: _reader(name) for name in (*CAPTIONS, *own)}
         self.functions |= {"knee": knee, "verdict": verdict}
         self.functions |= limits(next((result.device for result in results.values()), None))
+        self._evaluator = expressions.Evaluator(self.names, self.functions)
 
     def value(self, source: str) -> Any:
-        return expressions.evaluate(source, self.names, self.functions)
+        return self._evaluator.value(source)
 
     def can_evaluate(self, sources: list[str]) -> bool:
         try:
@@ -131,6 +133,7 @@ def verdict(series: object, where: object = None) -> str:
     raise Unavailable("the run has no verdict for that point")
 
 
+@lru_cache(maxsize=1024)
 def _reader(name: str) -> Callable[..., float]:
     def read(series: object, where: object = None) -> float:
         point = _series(series).at(where)

@@ -18,12 +18,12 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def load(folder: Path) -> Lab:
-    return parse(folder.name, folders.read(folder))
+    return remembered(folder.name, folders.read(folder))
 
 
 def installed() -> list[Lab]:
     """In the order of the course."""
-    labs = (remembered(folder.name, folders.read(folder)) for folder in folders.installed().values())
+    labs = (load(folder) for folder in folders.installed().values())
     return sorted(labs, key=lambda lab: lab.header.order)
 
 
@@ -32,7 +32,7 @@ def remembered(slug: str, files: dict[str, str]) -> Lab:
     return _remembered(slug, tuple(files.items()))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _remembered(slug: str, files: tuple[tuple[str, str], ...]) -> Lab:
     return parse(slug, dict(files))
 

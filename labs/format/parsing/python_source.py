@@ -20,13 +20,13 @@ def faults(lab: Lab) -> list[Fault]:
         return found
     if FILE not in lab.files:
         return [Fault(FILE, 1, "this file is missing, and lab.md declares experiments")]
+    marked = {
+        (decorator, node.name)
+        for node in _parse(lab.files[FILE]).body
+        if isinstance(node, ast.FunctionDef)
+        for decorator in map(ast.unparse, node.decorator_list)
+    }
     for experiment in lab.experiments.values():
-        marked = {
-            (decorator, node.name)
-            for node in _parse(lab.files[FILE]).body
-            if isinstance(node, ast.FunctionDef)
-            for decorator in map(ast.unparse, node.decorator_list)
-        }
         if not any(decorator == f"{experiment.id}.inputs" for decorator, _ in marked):
             found.append(Fault(FILE, 1, f"no function is marked @{experiment.id}.inputs"))
         wanted = [(f"{experiment.id}.variant", name) for name in experiment.variants]
@@ -122,8 +122,9 @@ def _file_faults(name: str, source: str) -> list[Fault]:
 def _statements(source: str, names: list[str]) -> list[ast.stmt]:
     """The top-level statements that these names reach, and those that merely act on import."""
     body = [node for node in _parse(source).body if not _is_docstring(node)]
+    defined = {node: _defines(node) for node in body}
     needed, kept = set(names), set[ast.stmt]()
-    while new := [node for node in body if node not in kept and (_defines(node) or needed) & needed]:
+    while new := [node for node in body if node not in kept and (defined[node] or needed) & needed]:
         kept.update(new)
         needed |= {name.id for node in new for name in ast.walk(node) if isinstance(name, ast.Name)}
     return [node for node in body if node in kept]
