@@ -1,6 +1,9 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
+from brrrlab.core.collector import RARE_THRESHOLD
 from tests import servers
 from tests.machines import QuietMachine
 from tests.site import Site
@@ -9,6 +12,18 @@ from worker.supervisor import Supervisor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(RARE_THRESHOLD)  # With PyTorch and every lab loaded, collecting took a third of the time.
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files with slow tests go first, so that quick ones are left to even out the two processes' ends."""
+    slow_files = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow_files)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

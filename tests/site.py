@@ -14,6 +14,8 @@ import psutil
 from tests.client import LINK, STARTED, Learner, wait_for
 
 ROOT = Path(__file__).parents[1]
+ONE_WEB_PROCESS = ["--web-processes", "1"]
+"""For a site whose test is about something else. Each takes seconds to load the course."""
 
 
 def brrrlab(*arguments, **environment):
@@ -50,7 +52,7 @@ class Site:
             return self.until in printed and LINK.search(printed)
 
         try:
-            self.owner_link, self.url = wait_for(link, 300).group(0, 1)
+            self._unused_link, self.url = wait_for(link, 300).group(0, 1)
         except BaseException:
             self.__exit__()
             raise
@@ -65,11 +67,18 @@ class Site:
         page = self.owner.post_form("/accounts/", {"do": "link", "username": username})
         return re.search(r'readonly value="(\S+)"', page)[1]
 
+    @property
+    def owner_link(self):
+        """The printed link. It works once, so whoever asks after that gets a new one."""
+        link, self._unused_link = self._unused_link, None
+        if link:
+            return link
+        command = [sys.executable, "manage.py", "signin_link"]
+        return self.url + subprocess.check_output(command, cwd=ROOT, env=self.environment, text=True).strip()
+
     @cached_property
     def owner(self):
-        command = [sys.executable, "manage.py", "signin_link"]
-        path = subprocess.check_output(command, cwd=ROOT, env=self.environment, text=True).strip()
-        return Learner(self, self.url + path)
+        return Learner(self, self.owner_link)
 
     def processes(self, *words):
         """The site's own processes whose command line has these words, oldest first."""

@@ -15,14 +15,16 @@ def browser():
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture
 def visitor(browser, site):
     """A page that fails its test on any console error, or any request to another host."""
     problems = []
-    with browser.new_context(base_url=site.url, viewport={"width": 1440, "height": 1000}) as context:
+    size = {"width": 1440, "height": 1000}
+    # With no GPU, drawing the dot that pulses during a run takes the CPU from that run.
+    with browser.new_context(base_url=site.url, viewport=size, reduced_motion="reduce") as context:
         page = context.new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: message.type == "error" and problems.append(message.text))

@@ -14,12 +14,12 @@ from playwright.sync_api import expect
 
 from tests.browser.auditing import faults
 from tests.client import wait_for
-from tests.site import Site
+from tests.site import ONE_WEB_PROCESS, Site
 from tests.stand_ins.lms import DEEP_LINK, Lms
 
 pytestmark = pytest.mark.slow
 PROVIDER = Path(__file__).parent / "provider"
-NO_WORKER = ["--no-worker"]
+NO_WORKER = ["--no-worker", *ONE_WEB_PROCESS]
 ROSTER = {
     "name": "list.csv",
     "mimeType": "text/csv",

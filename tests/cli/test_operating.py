@@ -12,7 +12,7 @@ import pytest
 
 from tests import servers
 from tests.client import Learner
-from tests.site import ROOT, Site, brrrlab
+from tests.site import ONE_WEB_PROCESS, ROOT, Site, brrrlab
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +69,7 @@ def test_a_running_site_moves_from_sqlite_to_a_running_one_on_postgresql(site, p
         )
 
     database = postgres.new_database()
-    with Site(tmp_path, flags=["--no-worker"], DATABASE_URL=database) as moved:
+    with Site(tmp_path, flags=["--no-worker", *ONE_WEB_PROCESS], DATABASE_URL=database) as moved:
         done = brrrlab("restore", tmp_path / "backup", DATABASE_URL=database)
         assert done.returncode == 0, done.stderr
         before = seen_by(learner)

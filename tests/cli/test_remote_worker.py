@@ -9,7 +9,7 @@ from brrrlab import broker
 from labs import protocol
 from tests import servers
 from tests.client import Learner, wait_for
-from tests.site import ROOT, Site
+from tests.site import ONE_WEB_PROCESS, ROOT, Site
 from tests.stand_ins import network
 from webapp.runs import consumer
 from webapp.runs.models import Worker
@@ -37,7 +37,9 @@ def test_it_joins_measures_and_outlasts_a_cut_cable(tmp_path_factory):
         worker = stack.enter_context(
             servers.Worker(folder, redis, hosts.on(hosts.client), PYTHONPATH=f"{folder}:{ROOT}")
         )
-        site = stack.enter_context(Site(folder, flags=["--no-worker"], REDIS_URL=redis.local_url))
+        site = stack.enter_context(
+            Site(folder, flags=["--no-worker", *ONE_WEB_PROCESS], REDIS_URL=redis.local_url)
+        )
         learner = Learner(site, site.owner_link)
         wait_for(lambda: '"workers": 1' in learner.get("/healthz"), 300)
 

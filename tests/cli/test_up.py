@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.client import Learner, wait_for
-from tests.site import Site, brrrlab, path_without
+from tests.site import ONE_WEB_PROCESS, Site, brrrlab, path_without
 
 pytestmark = pytest.mark.slow
 SMALL = {"repeats": "1 32", "n": "2^16"}
@@ -71,7 +71,7 @@ def test_one_data_folder_serves_one_site(site):
 
 
 def test_a_run_can_be_asked_for_as_soon_as_the_link_is_printed(tmp_path):
-    with Site(tmp_path, until="/sign-in/") as site:
+    with Site(tmp_path, flags=ONE_WEB_PROCESS, until="/sign-in/") as site:
         learner = Learner(site, site.owner_link)
         learner.predict_chain()
         run = learner.run_chain(n="4096", repeats="1")

@@ -17,7 +17,7 @@ import pytest
 from brrrlab.cli import web_server
 from tests import crowd, servers
 from tests.client import wait_for
-from tests.site import ROOT, Site
+from tests.site import ONE_WEB_PROCESS, ROOT, Site
 
 pytestmark = pytest.mark.slow
 STUDENTS = 30
@@ -108,7 +108,7 @@ def test_responses_are_not_held_back_for_an_acknowledgement():
 def test_healthz_and_doctor_notice_that_writes_fail(tmp_path):
     """A limit on the size of files stands in for a full disk, which only root could make."""
     limit = (resource.RLIMIT_FSIZE, (64 * 1024, resource.RLIM_INFINITY))
-    with Site(tmp_path, flags=["--no-worker"]) as site:
+    with Site(tmp_path, flags=["--no-worker", *ONE_WEB_PROCESS]) as site:
         for process in site.processes("uvicorn"):
             process.rlimit(*limit)
         with pytest.raises(urllib.error.HTTPError) as refusal:

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from worker import settings
 from worker.supervisor import Supervisor
@@ -9,7 +10,8 @@ from worker.supervisor import Supervisor
 
 @pytest.fixture(scope="session", autouse=True)
 def needs_a_gpu():
-    if subprocess.run([sys.executable, "-c", "import torch; exit(not torch.cuda.is_available())"]).returncode:
+    ask = [sys.executable, "-c", "import torch; exit(not torch.cuda.is_available())"]
+    if not torch.backends.cuda.is_built() or subprocess.run(ask).returncode:
         pytest.skip("there is no CUDA device here")
 
 

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import pytest
 
@@ -82,6 +83,10 @@ def test_cancelling_ends_the_runner(supervisor):
 
 
 def test_a_missing_compiler_says_what_to_install(tmp_path, monkeypatch):
+    # The cache must hold nothing compiled. Its ceilings may stay, and would take half a minute to measure.
+    kept = settings.load().cache / "calibration"
+    if kept.exists():
+        shutil.copytree(kept, tmp_path / "cache/calibration")
     monkeypatch.setenv("PATH", path_without("g++", tmp_path / "bin"))
     with Supervisor(settings.load(device="cpu", cache=tmp_path / "cache")) as supervisor:
         result = outcome(supervisor, small_job("intensity", "chain"))
