@@ -12,9 +12,13 @@ import torch
 
 from brrrlab.engine import counting, diagnosis, instruments
 from brrrlab.engine.counting import skimming
+from brrrlab.engine.diagnosis import stretches
+from brrrlab.engine.profiling.host_log import HostLog, Sample
 from brrrlab.engine.profiling.sampling import Sampling, Untraced
+from brrrlab.engine.profiling.trace import Span, Trace
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement import report_text
+from brrrlab.measurement.operators import NOWHERE, Op, Site
 from brrrlab.measurement.report import Report
 from tests import saved_evidence
 from tests.jobs import diagnose, regimes
@@ -88,6 +92,14 @@ def sized_by_data_and_aliased():
         X * (X if turn == 120 else BIG[0, :16])
 
 
+def writes_by_index_then_by_mask():
+    out, indices = torch.zeros(16), torch.arange(16)
+    for _ in range(4 * TURNS):
+        out[indices] = X
+    for turn in range(16):
+        out.index_put_((indices < turn,), X[0], accumulate=True)
+
+
 def keeps_its_results():
     return [X.cos() for _ in range(2 * TURNS)]
 
@@ -106,6 +118,7 @@ def counts_in(report):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call",
     [
@@ -115,6 +128,7 @@ def counts_in(report):
         in_inference_mode,
         in_autocast,
         sized_by_data_and_aliased,
+        writes_by_index_then_by_mask,
         keeps_its_results,
     ],
 )
@@ -135,6 +149,11 @@ def test_a_late_matmul_is_traced_itself_with_the_call_that_it_is_part_of():
     evidence = evidence_of(loop_then_matmul)
     [matmul] = [span for span in evidence.trace.host if span.op and span.op.matmul_flops]
     assert [span.name for span in matmul.lineage] == ["aten::mm", "aten::matmul"] and matmul.op.calls == 1
+
+
+def test_the_first_turn_of_a_loop_stands_for_no_other():
+    count, _ = count_of(loop)
+    assert [op.calls > 1 for op in count.ops[:4]] == [False, False, True, True]
 
 
 def test_a_heavy_operator_is_traced_every_time(monkeypatch):
@@ -159,6 +178,20 @@ def test_a_pause_amid_the_repeats_is_traced_once_and_blamed_on_its_line():
     assert report.untraced_operators
     sleeping = call.__code__.co_firstlineno + 4
     assert ("python_work", sleeping) in [(found.kind, found.line) for found in report.findings]
+
+
+def test_an_interruption_of_the_traced_call_is_not_multiplied():
+    pauses_s = iter([0, 0, 0.05])
+
+    def call():
+        pause_s = next(pauses_s)
+        for turn in range(2 * TURNS):
+            if turn == 3 and pause_s:
+                time.sleep(pause_s)
+            X.cos()
+
+    count = evidence_of(call).count
+    assert count.ops[3].calls == 1 and sum(op.calls for op in count.ops) == 2 * TURNS
 
 
 def test_what_untraced_steps_made_does_not_pass_for_an_older_tensor():
@@ -238,6 +271,16 @@ def test_very_many_tiny_operators_do_not_hide_a_matmul_from_a_confined_runner(su
     assert report.launches == 40_001 and report.untraced_operators > 30_000
     assert {line.line: line.flops for line in report.lines if line.flops} == {4: 16 * 40_000, 5: 2 * 512**3}
     assert regimes(report) == {"aten::neg": "overhead", "aten::mm": "compute"}
+
+
+def test_the_python_after_a_loop_is_not_taken_for_that_between_its_turns():
+    in_loop, afterwards = Site("program.py", 1), Site("program.py", 2)
+    op = Op("aten::cos", "pointwise", site=in_loop)
+    traced = Trace(4, [Span(op.name, "cpu_op", 0, start_s, 1, {}, op=op) for start_s in (0, 2)], [])
+    traced.sampling.extend(3, weight=50)
+    traced.sampling.extend(4, weight=1)
+    found = stretches.python_stretches(traced, HostLog(samples=[Sample(3.5, afterwards)]))
+    assert sorted(found) == [(2, NOWHERE), (4, afterwards)]
 
 
 def test_a_stretch_stands_for_its_parts_each_times_its_weight():

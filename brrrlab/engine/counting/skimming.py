@@ -27,7 +27,7 @@ from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import SLOW_STEP_S, Access, Op, Step
 
-FEWEST_EXAMPLES = 8  # A kind is new until so many of it are listed.
+FEWEST_EXAMPLES = 8  # A kind is new until it has so many examples.
 EXCERPT_STEPS = 150
 SAMPLE_EVERY_STEPS = 10_007  # A prime, so that the samples fall on different parts of a loop.
 # A GPU's time does not show on the host's clock. An operator this large may take it a millisecond.
@@ -42,6 +42,8 @@ class _Kind:
     listed: Step
     unlisted: Step
     examples: list[Op] = field(default_factory=list)
+    """The listed steps that stand for the others."""
+    was_seen: bool = False
     repeats: int = 0
     """How many of its steps are not listed."""
     most_held_bytes: int = 0
@@ -99,11 +101,14 @@ class Skimmer(OperatorCounter):
             self._excerpt_ends = position + EXCERPT_STEPS
 
         if is_slow or position < self._excerpt_ends:
+            # What leads up to a loop happens once, and the profiler is slow just after it is switched on.
+            is_typical = kind.was_seen and not is_slow and self.steps[-1].is_listed
+            kind.was_seen = True
             self.steps.append(kind.listed)
             super()._count(func, traits, args, kwargs, out, caller)
             op = self.ops[-1]
             self._note_links(op)
-            if not is_slow and _can_stand_for_others(op, traits):
+            if is_typical and _can_stand_for_others(op, traits):
                 kind.examples.append(op)
         else:
             self.steps.append(kind.unlisted)
@@ -179,4 +184,8 @@ def _distinct(tensors: list[torch.Tensor]) -> int:
 
 
 def _can_stand_for_others(op: Op, traits: Traits) -> bool:
-    return op.bytes < HEAVY_BYTES and op.flops < HEAVY_FLOPS and traits.name not in PRICED_EACH_TIME
+    if "index_put" in traits.name:  # Only with a mask do the values decide how much it writes.
+        has_a_fixed_price = {"bool", "uint8"}.isdisjoint(op.dtypes)
+    else:
+        has_a_fixed_price = traits.name not in PRICED_EACH_TIME
+    return has_a_fixed_price and op.bytes < HEAVY_BYTES and op.flops < HEAVY_FLOPS

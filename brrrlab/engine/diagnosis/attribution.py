@@ -104,9 +104,10 @@ def ledger(evidence: Evidence, calls: list[OperatorCall], busy_s: float, idle_s:
 def _weigh(pieces: list[_Piece], sampling: Sampling) -> None:
     """In a skimmed call, an entry stands for several. Python repeats as often as the operator after it."""
     for piece in pieces:
-        weight = sampling.weight_at(piece.end_s)
-        piece.entry.calls = piece.entry.op.calls if piece.entry.activity == "operator" else max(1, weight)
-        piece.entry.idle_s *= max(1, weight) / piece.entry.calls
+        if piece.entry.activity == "operator":
+            piece.entry.calls = piece.entry.op.calls
+        else:
+            piece.entry.calls = max(1, sampling.weight_at(piece.end_s))
 
 
 def _book_work(busy_spans: list[Span], entry_of: dict[Span, Entry]) -> None:

@@ -17,9 +17,10 @@ def python_stretches(trace: Trace, host: HostLog) -> list[tuple[float, Site]]:
     found = []
     unsampled = []
     # A loop repeats its stretches, most of them too brief for a sample. One that was caught speaks for all
-    # that follow the same operator.
-    site_after: dict[Site, Site] = {}
-    for start_s, end_s, before in long_gaps(trace, host):
+    # that follow the same operator. In a skimmed call, one that happened once cannot speak for repeated ones.
+    site_after: dict[tuple[Site, bool], Site] = {}
+    for start_s, end_s, last_site in long_gaps(trace, host):
+        before = (last_site, trace.sampling.weight_at(end_s) > 1)
         inside = host.samples[bisect_left(sample_times_s, start_s) : bisect_left(sample_times_s, end_s)]
         inside = [sample for sample in inside if sample.site.line]
         if not inside:

@@ -8,10 +8,12 @@ switch recording off and on at the right steps. Intercepting makes each operator
                   [ aten::mul      ]            <- the operator itself
 """
 
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import groupby
-from operator import attrgetter
+from itertools import cycle, groupby, pairwise
+from operator import attrgetter, itemgetter
 from types import FrameType
 from typing import Any
 
@@ -25,7 +27,7 @@ from brrrlab.engine.profiling import trace
 from brrrlab.engine.profiling.host_log import COMPILING, HostLog
 from brrrlab.engine.profiling.sampling import Sampling, Untraced
 from brrrlab.engine.profiling.trace import Event, Trace
-from brrrlab.measurement.operators import PRINTING, SLOW_STEP_S, Count, Step
+from brrrlab.measurement.operators import PRINTING, SLOW_STEP_S, Count, Op, Step
 
 # The names of the spans that mark where recording stops and starts.
 OFF = "brrrlab: off"
@@ -152,15 +154,34 @@ def _without_ours(events: list[Event]) -> list[Event]:
 
 
 def _sampling(traced: Trace, untraced: list[Untraced]) -> Sampling:
-    ends = [(span.end_s, span.op.calls) for span in traced.host if span.op]
+    # Each moment at which a step ends, with its operator. An untraced stretch is cut off at both of its ends.
+    ends: list[tuple[float, Op | None]] = [(span.end_s, span.op) for span in traced.host if span.op]
     for stretch in untraced:
-        ends += [(stretch.start_s, 1), (stretch.end_s, 0)]
-    ends.append((traced.duration_s, 1))
+        ends += [(stretch.start_s, None), (stretch.end_s, None)]
+    ends.append((traced.duration_s, None))
+    ends.sort(key=itemgetter(0))
+    _discount_interruptions(ends)
 
     sampling = Sampling(untraced)
-    last_s = 0.0
-    for end_s, weight in sorted(ends):
-        # A slow step stands for no other. So if one that does was slow this time, something interrupted it.
-        sampling.extend(end_s, min(1, weight) if end_s - last_s >= SLOW_STEP_S else weight)
-        last_s = end_s
+    resumptions_s = {stretch.end_s for stretch in untraced}
+    for end_s, op in ends:
+        if op:
+            sampling.extend(end_s, op.calls)
+        else:
+            sampling.extend(end_s, 0 if end_s in resumptions_s else 1)
     return sampling
+
+
+def _discount_interruptions(ends: list[tuple[float, Op | None]]) -> None:
+    """Times its weight, one interruption could outweigh the call. So such a step hands that to others."""
+    alike: dict[object, list[tuple[float, Op]]] = defaultdict(list)
+    for (start_s, _), (end_s, op) in pairwise(ends):
+        if op and op.calls > 1:
+            alike[op.name, op.site, op.shapes, op.dtypes, op.flops, op.bytes].append((end_s - start_s, op))
+    for steps in alike.values():
+        usual_s = statistics.median_low(step_s for step_s, _ in steps)
+        undisturbed = cycle([op for step_s, op in steps if step_s < usual_s + SLOW_STEP_S])
+        for step_s, op in steps:
+            if step_s >= usual_s + SLOW_STEP_S:
+                next(undisturbed).calls += op.calls - 1
+                op.calls = 1
