@@ -77,7 +77,13 @@ def test_running_out_of_memory_counts_only_with_the_card_to_ourselves(gpu, monke
 
 @pytest.mark.parametrize(
     ("slug", "challenge"),
-    [("memory", "lookup"), ("fusion", "gelu"), ("kernels", "softmax"), ("kernels", "coalesce")],
+    [
+        ("memory", "lookup"),
+        ("fusion", "gelu"),
+        ("kernels", "softmax"),
+        ("kernels", "coalesce"),
+        ("project", "faster"),
+    ],
 )
 def test_the_largest_challenges_can_be_passed_with_7_gib_free(slug, challenge, gpu):
     solution = (folders.find(slug) / "challenges" / challenge / "solution.py").read_text()

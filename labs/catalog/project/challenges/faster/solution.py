@@ -1,3 +1,5 @@
+from functools import cache
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -87,12 +89,18 @@ def warm_up(step, model, optimiser, tokens):
             tensor.zero_()
 
 
+@cache
+def side_stream():
+    """One for all calls of `setup`, because cuBLAS keeps working memory for every stream that it has seen."""
+    return torch.cuda.Stream()
+
+
 class Graphed:
     """The whole step as one CUDA graph, which reads its batch from `slot`."""
 
     def __init__(self, step, model, optimiser, slot):
         self.step, self.slot = step, slot  # The graph uses the step's tensors, so they must stay alive.
-        stream = torch.cuda.Stream()
+        stream = side_stream()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             warm_up(step, model, optimiser, slot)
