@@ -18,7 +18,7 @@ from brrrlab.cli import supervised, terminal
 from brrrlab.cli.terminal import AsJson, DeviceName
 from brrrlab.core.errors import UserError
 from brrrlab.core.quantities import show
-from brrrlab.measurement import figures, pipeline_notes, pipelines
+from brrrlab.measurement import figures, pipeline_notes
 from brrrlab.measurement.results import Result
 from labs import protocol
 from labs.format import check as checks
@@ -90,7 +90,7 @@ def run(
                 {
                     "experiment": name,
                     **point.model_dump(),
-                    **(UNCOUNTED if point.pipeline or point.ranks else {}),
+                    **({} if lab.experiments[name].kind.is_diagnosed else UNCOUNTED),
                 }
                 for name, (result, _) in outcomes.items()
                 for point in result.points
@@ -315,11 +315,7 @@ def _save_outputs(folder: Path, result: Result) -> None:
 
 
 def _print_result(experiment: Experiment, result: Result) -> None:
-    names = ["time", "wall", "flop_rate", "bandwidth", *experiment.figures]
-    if experiment.pipeline:
-        names = ["time", "throughput", *pipelines.PERCENTILES, *experiment.figures]
-    if experiment.ranks:
-        names = list(experiment.captions)
+    names = [*experiment.kind.columns, *experiment.figures]
     sweep = [experiment.sweep] if experiment.sweep else []
     fixed = [f"{name} = {params.write(value)}" for name, value in result.params.items() if name not in sweep]
     title = ", ".join(
@@ -335,10 +331,7 @@ def _print_result(experiment: Experiment, result: Result) -> None:
         for point in result.points
     )
     labels = [experiment.captions[name].label for name in names]
-    last = experiment.pipeline.capitalize() if experiment.pipeline else "Verdict"
-    if experiment.ranks:
-        last = "Ranks, on the CPU"
-    terminal.print_table(title, ["Variant", *sweep, *labels, last], rows)
+    terminal.print_table(title, ["Variant", *sweep, *labels, experiment.kind.last_heading], rows)
     for note in dict.fromkeys(note for point in result.points for note in pipeline_notes.caveats(point)):
         print(terminal.strip_control_characters(note))
     for reason in dict.fromkeys(f"{gap.variant}: {gap.reason}" for gap in result.gaps if not gap.failed):

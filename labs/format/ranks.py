@@ -10,12 +10,10 @@ CAPTIONS = {
     "sent_bytes": Caption("Sent by one rank", "B"),
 }
 """All that a point with ranks has, besides the lab's own figures. Each is the largest over the ranks."""
-CHARTS = ["sent_bytes", "collectives"]
 TOOLS = ("collectives", "result")
 """What marked functions may ask for, so that no parameter can have these names."""
 
 NOT_FOR_EXPERIMENTS = ("ceilings", "gauges", "resident", "pipeline", "outputs", "needs_bytes")
-NOT_FOR_VARIANTS = ("flops", "bytes", "kernels", "cache", "graph")
 FOR_CHALLENGES = "ranks max_collectives within tolerance dtype devices provides rules hints optional".split()
 NOT_FOR_TASKS = ("setup_inputs", "library", "rules", "explain")
 

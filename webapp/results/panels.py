@@ -62,7 +62,7 @@ def for_experiment(
         "height": None if sweep else _bar_chart_height_px(experiment, step),
         "linear": step.values == "linear" or (step.values is None and not sweep),
         "code": python_source.excerpt(lab, name),
-        "variants": [] if experiment.pipeline or experiment.ranks else experiment.variants.values(),
+        "variants": experiment.variants.values() if experiment.kind.is_diagnosed else [],
         "config": {
             "charts": shown,
             "variants": {key: variant.label for key, variant in experiment.variants.items()},
@@ -70,7 +70,7 @@ def for_experiment(
             "sweep": experiment.sweep,
             "sweepLabel": sweep.label if sweep else "",
             "scale": _x_scale(experiment),
-            "ceilings": [] if experiment.pipeline or experiment.ranks else experiment.ceilings,
+            "ceilings": experiment.ceilings if experiment.kind.is_diagnosed else [],
             "pipeline": experiment.pipeline,
             "hasRanks": bool(experiment.ranks),
             "view": step.view,

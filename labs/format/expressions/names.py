@@ -17,7 +17,7 @@ def of_result(experiment: Experiment) -> set[str]:
 
 def functions(lab: Lab, experiment: Experiment | None = None) -> set[str]:
     """The functions that read a result, such as `time` and `knee`."""
-    if experiment and (experiment.pipeline or experiment.ranks):  # It has no counts, trace or verdict.
+    if experiment and not experiment.kind.is_diagnosed:
         return {*experiment.captions, "knee", "ceiling", "peak"}
     return set(Scope(lab, {}).functions)
 

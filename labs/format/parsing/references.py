@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from brrrlab.measurement.figures import pipeline_captions
-from brrrlab.measurement.metrics import METRICS
-from labs.format import params, ranks
+from labs.format import params
 from labs.format.expressions import names
 from labs.format.expressions.scope import limits
 from labs.format.faults import Fault
@@ -36,14 +34,10 @@ def _experiment_problems(experiment: Experiment) -> Iterator[str]:
     for variant in experiment.variants.values():
         sources += [variant.flops, variant.bytes, variant.kernels, variant.only_if]
     yield from names.unknown([source for source in sources if source], known, set())
-    timings = set(METRICS)
-    if experiment.pipeline:
-        timings = set(pipeline_captions(experiment.pipeline)) - {"first_call"}
     if experiment.ranks:
-        timings = set(ranks.CAPTIONS)
         yield from names.unknown([experiment.ranks], set(experiment.params), set())
     formulas = [own.value for own in experiment.figures.values() if own.value]
-    yield from names.unknown(formulas, known | timings, set(limits(None)))
+    yield from names.unknown(formulas, known | experiment.kind.in_formulas, set(limits(None)))
     try:
         for kind in experiment.devices:
             params.resolve(experiment, {}, kind)

@@ -13,11 +13,12 @@ from brrrlab.measurement.outputs import FILE_NAME
 from brrrlab.measurement.results import DeviceKind
 from labs.format import ranks as with_ranks
 from labs.format.expressions import MATH
+from labs.format.schema import kinds
 from labs.format.schema.fields import Constant, Expression, Name, Number, Part
 
 MAX_LAPS = 9
 NOT_FOR_PIPELINES = ("ceilings", "gauges")
-NOT_FOR_A_PIPELINES_VARIANTS = ("flops", "bytes", "kernels", "cache", "graph")
+FOR_DIAGNOSED_VARIANTS = ("flops", "bytes", "kernels", "cache", "graph")
 
 
 class Param(Part):
@@ -103,11 +104,15 @@ class Experiment(Part):
     """Its code runs in this many processes, joined by `torch.distributed`, and is counted and not timed."""
 
     @property
+    def kind(self) -> kinds.Kind:
+        if self.ranks:
+            return kinds.RANKS
+        return kinds.pipeline(self.pipeline) if self.pipeline else kinds.CALL
+
+    @property
     def captions(self) -> dict[str, Caption]:
         """Everything that a chart or an expression can ask of one of its points."""
-        built_in = pipeline_captions(self.pipeline) if self.pipeline else CAPTIONS
-        if self.ranks:
-            built_in = with_ranks.CAPTIONS
+        built_in = self.kind.captions
         common = {name: each for name, each in built_in.items() if name != "first_call" or not self.resident}
         return common | {name: Caption(own.label, own.unit) for name, own in self.figures.items()}
 
@@ -151,7 +156,7 @@ class Experiment(Part):
             raise UserError(f"`laps` must be odd, so that one lap is the median, and from 1 to {MAX_LAPS}")
         unsuited = self.model_fields_set & set(NOT_FOR_PIPELINES)
         for variant in self.variants.values():
-            unsuited |= variant.model_fields_set & set(NOT_FOR_A_PIPELINES_VARIANTS)
+            unsuited |= variant.model_fields_set & set(FOR_DIAGNOSED_VARIANTS)
         if unsuited:
             raise UserError(f"a pipeline is only timed by its log, so it cannot have `{min(unsuited)}`")
         if "log" in self.params:
@@ -166,7 +171,7 @@ class Experiment(Part):
             return self
         problems = list(with_ranks.unsuited(self.model_fields_set, with_ranks.NOT_FOR_EXPERIMENTS))
         for variant in self.variants.values():
-            problems += with_ranks.unsuited(variant.model_fields_set, with_ranks.NOT_FOR_VARIANTS)
+            problems += with_ranks.unsuited(variant.model_fields_set, FOR_DIAGNOSED_VARIANTS)
         if problems:
             raise UserError(problems[0])
         if self.ranks.isdigit() and not 1 <= int(self.ranks) <= with_ranks.MAX_RANKS:

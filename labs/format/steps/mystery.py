@@ -53,10 +53,8 @@ class Mystery(Step):
                 yield f"there is no experiment called {case.experiment}"
             elif experiment.params or lab.all(Run, of=experiment.id):
                 yield f"{experiment.id} is a mystery, so it can have no parameters and no run step"
-            elif experiment.pipeline:
-                yield f"{experiment.id} is a pipeline, which has no verdict, so it cannot be a mystery"
-            elif experiment.ranks:
-                yield f"{experiment.id} runs on ranks, which get no verdict, so it cannot be a mystery"
+            elif not experiment.kind.is_diagnosed:
+                yield f"{experiment.id} {experiment.kind.why_no_verdict}, so it cannot be a mystery"
             elif case.cure not in list(experiment.variants)[1:]:
                 yield f"cure: {case.cure} is not one of the variants of {experiment.id} after the first"
             else:

@@ -8,18 +8,16 @@ from pydantic import Field
 from brrrlab.measurement.report import Verdict, View
 from brrrlab.measurement.results import Result
 from labs.format import ranks
-from labs.format.schema import Experiment, Lab, Step
+from labs.format.schema import Experiment, Lab, Step, kinds
 from labs.format.schema.fields import Name
 from labs.format.schema.step import figures_too_early
-
-PIPELINE_CHARTS = ["throughput", "latency_p50 & latency_p95"]
 
 
 class Run(Step):
     """Its id is the experiment's name."""
 
     kind: ClassVar[str] = "run"
-    charts: list[str] = Field(["time", "flop_rate", "bandwidth"], min_length=1, max_length=6)
+    charts: list[str] = Field(kinds.CALL.charts, min_length=1, max_length=6)
     """Each is a figure's name, or several with the same unit joined by `&`."""
     values: Literal["log", "linear"] | None = None
     """How the value axis starts. By default, logarithmic for a sweep and linear for bars."""
@@ -35,12 +33,7 @@ class Run(Step):
         return _parts(self.charts)
 
     def chart_parts_for(self, experiment: Experiment) -> list[list[str]]:
-        """The usual charts would be empty for a pipeline, so it has a default of its own."""
-        if experiment.pipeline and "charts" not in self.model_fields_set:
-            return _parts(PIPELINE_CHARTS)
-        if experiment.ranks and "charts" not in self.model_fields_set:
-            return _parts(ranks.CHARTS)
-        return self.chart_parts
+        return self.chart_parts if "charts" in self.model_fields_set else _parts(experiment.kind.charts)
 
     def find_experiment(self, known: Collection[str]) -> str:
         return self.id
