@@ -5,7 +5,7 @@ import base64
 import pytest
 from pydantic import ValidationError
 
-from brrrlab.cli.lab import _save_outputs
+from brrrlab.cli.lab_running import save_outputs
 from brrrlab.core.errors import UserError
 from brrrlab.measurement.outputs import MAX_FILE_BYTES, MAX_TEXT_LENGTH, ToolOutput
 from brrrlab.measurement.results import Device, Result
@@ -72,8 +72,8 @@ def test_a_listing_shows_an_outputs_function_only_by_name():
 def test_the_command_saves_each_variants_output_under_its_own_name(tmp_path):
     outputs = [ToolOutput(name="table", variant=name, text=f"Of {name}") for name in ("once", "twice")]
     result = Result(device=CPU, params={}, points=[], outputs=outputs)
-    _save_outputs(tmp_path / "sums", result)
+    save_outputs(tmp_path / "sums", result)
     saved = {path.name: path.read_text() for path in (tmp_path / "sums").iterdir()}
     assert saved == {"once-table.txt": "Of once", "twice-table.txt": "Of twice"}
     with pytest.raises(UserError, match="cannot be saved"):
-        _save_outputs(tmp_path / "sums" / "once-table.txt", result)
+        save_outputs(tmp_path / "sums" / "once-table.txt", result)
