@@ -22,7 +22,8 @@ from worker.pool.cold_points import ColdPoint
 from worker.pool.compilers import Compilers
 from worker.pool.residents import Residents
 from worker.runners.events import until_finished
-from worker.runners.forks import Cancelled, ForkServer, Runner, Stopped
+from worker.runners.forks import ForkServer, Runner
+from worker.runners.stopping import Cancelled, Stopped
 from worker.sandbox import self_test
 from worker.settings import Settings
 

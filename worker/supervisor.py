@@ -12,7 +12,7 @@ from worker.disturbance import Disturbed
 from worker.handlers.base import JobContext
 from worker.ipc.channel import Garbled
 from worker.launcher import Launcher
-from worker.runners.forks import Cancelled, Stopped
+from worker.runners.stopping import Cancelled, Stopped
 
 HandlerTable = dict[type[Job], Callable[[Any, JobContext], Iterator[Event]]]
 

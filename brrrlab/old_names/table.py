@@ -219,6 +219,8 @@ MOVED = {
     "worker.runner.fitness": "worker.measuring.fitness",
     "worker.runner.forks": "worker.runners.forks",
     "worker.runner.forks:KEEPER_PATIENCE_S": "worker.runners.forks:WATCHDOG_PATIENCE_S",
+    "worker.runner.forks:PASSED_ON": "worker.runners.environment:PASSED_ON",
+    "worker.runner.forks:PASSED_ON_PREFIXES": "worker.runners.environment:PASSED_ON_PREFIXES",
     "worker.runner.forks:Parent": "worker.runners.forks:ForkServer",
     "worker.runner.job": "worker.process.runner",
     "worker.runner.keeper": "worker.process.watchdog",

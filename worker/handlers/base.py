@@ -14,7 +14,7 @@ from worker.ipc.channel import Garbled
 from worker.ipc.messages import Task
 from worker.launcher import Launcher
 from worker.runners.events import until_finished
-from worker.runners.forks import Stopped
+from worker.runners.stopping import Stopped
 
 RUNNERS_MAY_SEND = (Phase, Measured, Missed, Judged, Reported, Logged, Produced)
 """Never a grade: a runner may be running anybody's code."""

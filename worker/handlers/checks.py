@@ -18,7 +18,7 @@ from worker.disturbance import Disturbed
 from worker.handlers.base import JobContext
 from worker.launcher import Launcher
 from worker.pool.cold_points import ColdPoint
-from worker.runners.forks import Cancelled, Stopped
+from worker.runners.stopping import Cancelled, Stopped
 
 MOST_TAKES = 3
 STILL_DISTURBED = (

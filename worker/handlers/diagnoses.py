@@ -9,7 +9,7 @@ from worker.handlers.base import JobContext, run_in_runner
 from worker.handlers.grading.base import ANSWER, as_contestant, as_judge
 from worker.ipc.grading import GradingCommand, Sizes
 from worker.ipc.messages import DiagnoseTask, PlayTask
-from worker.runners.forks import Stopped
+from worker.runners.stopping import Stopped
 
 
 def handle(job: DiagnosisJob, context: JobContext) -> Iterator[Event]:

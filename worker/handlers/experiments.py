@@ -7,7 +7,7 @@ from labs.format.parsing import loader
 from labs.protocol import Event, ExperimentJob
 from worker.handlers.base import JobContext, run_in_runner
 from worker.pool import cold_points
-from worker.runners.forks import Stopped
+from worker.runners.stopping import Stopped
 
 
 def handle(job: ExperimentJob, context: JobContext) -> Iterator[Event]:

@@ -6,7 +6,7 @@ from brrrlab.measurement.results import Gap
 from labs.protocol import Event, Missed, WorkloadJob, workload
 from worker.handlers.base import JobContext, run_in_runner
 from worker.ipc.messages import LocalFileTask
-from worker.runners.forks import Stopped
+from worker.runners.stopping import Stopped
 
 
 def handle(job: WorkloadJob, context: JobContext) -> Iterator[Event]:

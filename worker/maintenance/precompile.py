@@ -12,7 +12,7 @@ from labs.format.schema import Lab
 from labs.format.steps.challenge import Challenge
 from labs.protocol import ExperimentJob
 from worker.pool.cold_points import COMPILES
-from worker.runners.forks import Cancelled, Stopped
+from worker.runners.stopping import Cancelled, Stopped
 from worker.supervisor import Supervisor
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,8 @@ from labs.protocol import Finished, Phase
 from worker.ipc.messages import Request, Response
 from worker.pool.cold_points import ColdPoint
 from worker.pool.residents import may_share_a_process
-from worker.runners.forks import Cancelled, Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Cancelled, Stopped
 
 CONTEXT_BYTES = 768 * 2**20
 """What a runner takes of a device before its first tensor: a CUDA context, and the kernels that it loads."""

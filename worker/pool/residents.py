@@ -14,7 +14,8 @@ from labs.format.parsing import loader, python_source
 from labs.protocol import Event, ExperimentJob
 from worker.ipc.messages import Request, Response
 from worker.runners.events import until_finished
-from worker.runners.forks import Cancelled, Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Cancelled, Stopped
 
 GRACE_S = 3
 """How long a job waits for one point to be precompiled. Ending that sooner would lose all earlier ones."""

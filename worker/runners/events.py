@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from labs import protocol
 from labs.protocol import Event, Finished
 from worker.ipc.channel import Garbled
-from worker.runners.forks import Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Stopped
 
 MAX_EVENTS = 2000
 MAX_EVENT_BYTES = 48 * 2**20

@@ -1,8 +1,6 @@
 """The supervisor's side of the fork server and of the runners forked from it."""
 
 import contextlib
-import enum
-import os
 import select
 import signal
 import socket
@@ -15,65 +13,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
-from brrrlab.core.host import SLURM_LIMITS
 from brrrlab.core.quantities import show
-from labs.protocol import Finished
 from worker.ipc import channel
 from worker.ipc.messages import PAUSE, PAUSED, RENEW, RESUME, Ending, Limits, Watch
-from worker.settings import LocalSettings, Settings
+from worker.runners.environment import environment
+from worker.runners.stopping import Cancelled, Cause, Stopped
+from worker.settings import Settings
 
 START_LIMIT_S = 300
 WATCHDOG_PATIENCE_S = 15
 MAX_MESSAGE_BYTES = 64 * 2**20
 SHOWN_OUTPUT_BYTES = 16 * 2**10
-PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "CC", "CXX", "OMP_NUM_THREADS", "TORCHDYNAMO_DISABLE")
-PASSED_ON_PREFIXES = ("CUDA_", "NVIDIA_", "TRITON_")
-
-
-class Cause(enum.Enum):
-    """Why a runner ended before its job did."""
-
-    CODE = enum.auto()
-    """The code that it ran raised an error, crashed or exited."""
-    WORKER = enum.auto()
-    """The worker failed, not the code that it ran."""
-    OUT_OF_MEMORY = enum.auto()
-    """The device refused an allocation."""
-    TIME_LIMIT = enum.auto()
-    OTHER_LIMIT = enum.auto()
-
-
-class Stopped(Exception):
-    """A runner ended before its job did."""
-
-    def __init__(
-        self, message: str, at_limit: bool = False, ours: bool = False, *, cause: Cause = Cause.CODE
-    ) -> None:
-        """`at_limit` and `ours` are short for the causes OTHER_LIMIT and WORKER."""
-        super().__init__(message)
-        self.cause = cause
-        if at_limit:
-            self.cause = Cause.OTHER_LIMIT
-        if ours:
-            self.cause = Cause.WORKER
-
-    @property
-    def ours(self) -> bool:
-        return self.cause is Cause.WORKER
-
-    @classmethod
-    def reported_in(cls, finished: Finished) -> Self:
-        """From a runner's own last word. The only limit that a runner notices itself is memory."""
-        cause = Cause.OUT_OF_MEMORY if finished.at_limit else Cause.CODE
-        return cls(finished.message or "It ended early.", cause=cause)
-
-    @property
-    def at_limit(self) -> bool:
-        return self.cause in (Cause.OUT_OF_MEMORY, Cause.TIME_LIMIT, Cause.OTHER_LIMIT)
-
-
-class Cancelled(Exception):
-    pass
 
 
 class ForkServer:
@@ -121,37 +71,6 @@ class ForkServer:
         if not (select.select([self._requests], [], [], START_LIMIT_S)[0] and self._requests.recv(16)):
             self.close()
             raise Stopped("PyTorch did not load on the worker. The worker's log has the reason.", ours=True)
-
-
-def environment(settings: Settings) -> dict[str, str]:
-    """All that a runner inherits: what CUDA and the compilers need, and no secret."""
-    kept = {
-        k: v
-        for k, v in os.environ.items()
-        if k in PASSED_ON + SLURM_LIMITS or k.startswith(PASSED_ON_PREFIXES)
-    }
-    if settings.device == "cpu":
-        kept["CUDA_VISIBLE_DEVICES"] = ""
-    elif index := settings.device.partition(":")[2]:
-        visible = kept.get("CUDA_VISIBLE_DEVICES")
-        kept["CUDA_VISIBLE_DEVICES"] = "".join(visible.split(",")[int(index) :][:1]) if visible else index
-    ours = {
-        "HOME": str(settings.cache),
-        "LANG": "C.UTF-8",
-        "PYTHONUNBUFFERED": "1",
-        "TMPDIR": str(settings.compiled / "tmp"),  # Inductor keeps its precompiled header here.
-        "TORCHINDUCTOR_CACHE_DIR": str(settings.compiled / "inductor"),
-        "TRITON_CACHE_DIR": str(settings.compiled / "triton"),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-        # Otherwise importing Inductor initialises CUDA, and every fork fails.
-        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
-        # Reuse freed memory, as the GPU's allocator does. Otherwise a CPU run times the kernel's page faults.
-        "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**31}",
-    }
-    if isinstance(settings, LocalSettings):
-        return ours | dict(os.environ) | kept | {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
-    return kept | ours
 
 
 class Runner:

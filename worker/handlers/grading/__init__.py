@@ -18,7 +18,7 @@ from worker.handlers.grading.base import JudgeFailed, as_contestant, as_judge, s
 from worker.handlers.grading.second_opinion import SecondOpinion
 from worker.handlers.grading.takes import Grader
 from worker.handlers.grading.untimed import TrialReferee
-from worker.runners.forks import Stopped
+from worker.runners.stopping import Stopped
 
 
 def handle(job: GradeJob, context: JobContext) -> Iterator[Event]:

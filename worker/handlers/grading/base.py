@@ -17,7 +17,8 @@ from worker.handlers.grading.second_opinion import SecondOpinion
 from worker.ipc.channel import Garbled
 from worker.ipc.grading import Care, GradingCommand, Output, Reply, Sizes, Trial, Watched
 from worker.ipc.messages import PlayTask, RanksTask
-from worker.runners.forks import Cause, Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Cause, Stopped
 
 ANSWER: TypeAdapter[Reply | Finished] = TypeAdapter(Annotated[Reply | Finished, Field(discriminator="kind")])
 ONLY_BY_LUCK = "The values on the GPU were right, but only by luck."

@@ -21,7 +21,8 @@ from worker.ipc import ranks as logs
 from worker.ipc.grading import Sizes
 from worker.ipc.messages import RanksTask
 from worker.ipc.ranks import Collective, RanksCommand, RanksReply
-from worker.runners.forks import Cause, Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Cause, Stopped
 
 ANSWER: TypeAdapter[RanksReply | Finished] = TypeAdapter(
     Annotated[RanksReply | Finished, Field(discriminator="kind")]

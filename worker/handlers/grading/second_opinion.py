@@ -13,7 +13,8 @@ from worker.ipc.channel import Garbled
 from worker.ipc.grading import Sizes, Watched
 from worker.ipc.messages import WatchTask
 from worker.launcher import Launcher
-from worker.runners.forks import Runner, Stopped
+from worker.runners.forks import Runner
+from worker.runners.stopping import Stopped
 
 LIMIT_S = 4
 

@@ -14,7 +14,8 @@ from worker.handlers.grading.referee import Referee
 from worker.handlers.grading.results_only import ResultsReferee
 from worker.handlers.grading.second_opinion import SecondOpinion
 from worker.handlers.grading.untimed import InterpretingReferee
-from worker.runners.forks import Cause, Runner
+from worker.runners.forks import Runner
+from worker.runners.stopping import Cause
 
 MOST_TAKES = 3
 PAUSE_S = 1
