@@ -5,16 +5,15 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import path
 
 from brrrlab.core.errors import UserError
-from brrrlab.core.quantities import show
 from labs.format.steps import challenge
-from labs.format.steps.challenge import LEVEL_NAMES, NEAR_THE_SOLUTION, Challenge
+from labs.format.steps.challenge import Challenge
 from labs.protocol import DiagnosisJob, GradeJob, TrialJob, workload
 from webapp.accounts.access import action
 from webapp.accounts.models import User
 from webapp.common.http import Arrival, arrival
 from webapp.editor import drafts
 from webapp.editor.versions import Edit
-from webapp.lessons import access, attempt_log
+from webapp.lessons import access, attempt_log, challenge_terms
 from webapp.lessons.models import Answer, Hint
 from webapp.lessons.state import LearnerState
 from webapp.lessons.steps.base import Context, StepKind, inline_markdown, markdown
@@ -156,9 +155,9 @@ class ChallengeKind(StepKind[Challenge]):
         shown: Context = {
             "body": markdown(state, step.body),
             "language": LANGUAGES[step.language],
-            "rules": _rules(step, interpreted),
+            "rules": challenge_terms.rules(step, interpreted),
             "interpreted": interpreted,
-            "levels": _levels(state, step, interpreted),
+            "levels": challenge_terms.levels(state, step, interpreted),
             "may_try": not state.exam,
             "may_diagnose": step.diagnosis and not state.exam,
             "notes": attempt_log.form_context(state.answers[step.id]) if step.log else None,
@@ -197,55 +196,3 @@ class ChallengeKind(StepKind[Challenge]):
         elif latest:
             shown |= presenting.grading(latest)
         return shown
-
-
-def _levels(state: LearnerState, step: Challenge, interpreted: bool) -> list[Context]:
-    """The rows of the table of levels. A puzzle, which has only one, needs no table."""
-    if len(step.levels) < 2:
-        return []
-    needs = {
-        "correct": "the rules above" if step.speed_up else "the rules above, at any speed",
-        "good": f"at most {show(step.within, 'x')} the solution's time",
-        "library": f"at most {show(step.within_library, 'x')} the library's time",
-        "solution": f"at most {show(NEAR_THE_SOLUTION, 'x')} the solution's time",
-    }
-    answers = [] if state.hides_feedback else state.answers[step.id]
-    passed = {each.run.execution.level for each in answers if each.run and each.succeeded}
-    rows: list[Context] = []
-    is_reached = False
-    for level in reversed(step.ordered_levels):  # Whoever has reached one has reached those below it.
-        is_reached |= level in passed
-        row = {"name": LEVEL_NAMES[level], "needs": needs[level], "share": step.share_at(level)}
-        rows.insert(0, row | {"is_reached": is_reached, "is_judged": level == "correct" or not interpreted})
-    return rows
-
-
-def _rules(step: Challenge, interpreted: bool) -> list[str]:
-    cost = (
-        "bytes moved, in Triton's interpreter. With no GPU here, speed is not judged"
-        if interpreted
-        else "time on the same device"
-    )
-    if step.ranks:
-        cost = "bytes sent by one rank, at any speed"
-    most = {
-        "collectives": step.max_collectives,
-        "kernels": step.max_kernels,
-        "synchronisations": step.max_synchronisations,
-        "graph breaks": step.max_graph_breaks,
-    }
-    reference = f"a {step.reference_dtype} reference"
-    accuracy = f"every element within {step.tolerance:g} of {reference}, relative to the output's size"
-    rules = []
-    if step.ranks:
-        rules.append("a right result on every rank, each of which is a process on the CPU")
-    rules.append(accuracy if step.tolerance else "every element equal to the reference's")
-    if step.backward:
-        rules.append("the same for every gradient")
-    if step.timed and not step.levels:
-        rules.append(f"at most {show(step.within, 'x')} the solution's {cost}")
-    if step.speed_up:
-        rules.append(f"at least {show(step.speed_up, 'x')} as fast as the starter")
-    rules += [f"{what}: at most {limit}" for what, limit in most.items() if limit is not None]
-    rules += [f"the operator {name} runs" for name in step.operators]
-    return rules + step.rules
