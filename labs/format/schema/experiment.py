@@ -18,7 +18,8 @@ from labs.format.schema.fields import Constant, Expression, Name, Number, Part
 
 MAX_LAPS = 9
 NOT_FOR_PIPELINES = ("ceilings", "gauges")
-FOR_DIAGNOSED_VARIANTS = ("flops", "bytes", "kernels", "cache", "graph")
+NOT_FOR_VARIANTS = ("flops", "bytes", "kernels", "cache", "graph")
+"""Neither a pipeline's nor those on ranks may have these."""
 
 
 class Param(Part):
@@ -156,7 +157,7 @@ class Experiment(Part):
             raise UserError(f"`laps` must be odd, so that one lap is the median, and from 1 to {MAX_LAPS}")
         unsuited = self.model_fields_set & set(NOT_FOR_PIPELINES)
         for variant in self.variants.values():
-            unsuited |= variant.model_fields_set & set(FOR_DIAGNOSED_VARIANTS)
+            unsuited |= variant.model_fields_set & set(NOT_FOR_VARIANTS)
         if unsuited:
             raise UserError(f"a pipeline is only timed by its log, so it cannot have `{min(unsuited)}`")
         if "log" in self.params:
@@ -171,7 +172,7 @@ class Experiment(Part):
             return self
         problems = list(with_ranks.unsuited(self.model_fields_set, with_ranks.NOT_FOR_EXPERIMENTS))
         for variant in self.variants.values():
-            problems += with_ranks.unsuited(variant.model_fields_set, FOR_DIAGNOSED_VARIANTS)
+            problems += with_ranks.unsuited(variant.model_fields_set, NOT_FOR_VARIANTS)
         if problems:
             raise UserError(problems[0])
         if self.ranks.isdigit() and not 1 <= int(self.ranks) <= with_ranks.MAX_RANKS:

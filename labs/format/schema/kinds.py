@@ -7,6 +7,8 @@ from brrrlab.measurement.metrics import METRICS
 from brrrlab.measurement.pipelines import PERCENTILES
 from labs.format import ranks
 
+PIPELINE_CHARTS = ["throughput", "latency_p50 & latency_p95"]
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -52,7 +54,7 @@ def pipeline(noun: str) -> Kind:
     return Kind(
         captions=captions,
         in_formulas=set(captions) - {"first_call"},
-        charts=["throughput", "latency_p50 & latency_p95"],
+        charts=PIPELINE_CHARTS,
         columns=["time", "throughput", *PERCENTILES],
         last_heading=noun.capitalize(),
         why_no_verdict="is a pipeline, which has no verdict",
