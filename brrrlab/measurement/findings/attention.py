@@ -19,6 +19,7 @@ FAST_PATHS = {"aten::_native_multi_head_attention", "aten::_transformer_encoder_
 SOFTMAX = re.compile(r"(?<!log)_softmax|^aten::exp_?$")
 MOST_STEPS = 16  # Scaling, masking, casts, softmax and dropout, written out.
 SMALLEST_SCORES_BYTES = 2**18  # Storing fewer costs next to nothing.
+FEWER_KEYS = "The queries and keys differ in batch or heads, which few fused kernels take."
 
 
 class Attention(Finding):
@@ -95,6 +96,13 @@ class Attention(Finding):
                 "# q, k, v: [batch, heads, length, width], best in 16 bits.\n"
                 "out = F.scaled_dot_product_attention(q, k, v, is_causal=causal)"
             )
+        if self.why == FEWER_KEYS:
+            return (
+                "# The fused kernels take enable_gqa=True only in 16 bits. Use those, or give the keys and\n"
+                "# values the batch and the heads of the queries.\n"
+                "k, v = k.repeat_interleave(groups, 1), v.repeat_interleave(groups, 1)\n"
+                "out = F.scaled_dot_product_attention(q, k, v)"
+            )
         return (
             "# Fused kernels want [batch, heads, length, width]: add a missing dimension with q[None].\n"
             "# Ruling out the math back end makes PyTorch say what else stands in their way.\n"
@@ -163,7 +171,7 @@ def _why_math(first: Entry) -> str:
     if "double" in first.outer_types:
         return "The inputs are float64, which the fused kernels on a GPU do not take."
     if query[:2] != key[:2]:
-        return "The queries and keys differ in batch or heads, which few fused kernels take."
+        return FEWER_KEYS
     if query[-1] % 8:
         return f"The heads are {query[-1]} wide, which is not a multiple of 8."
     return ""

@@ -58,7 +58,7 @@ class GraphBreak(Finding):
     @property
     def fix(self) -> str:
         return (
-            "# Move prints, .item() and NumPy out of the compiled function, and choose without branching.\n"
+            "# Move prints, logs, .item() and NumPy out of the compiled code. Choose without branching.\n"
             "y = torch.where(condition, a, b)\n"
             "# This raises at any break that is left.\n"
             "model = torch.compile(model, fullgraph=True)"

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
 from brrrlab.measurement.findings.base import Finding, times
-from brrrlab.measurement.ledger import Ledger, calls_in, grouped
+from brrrlab.measurement.ledger import Entry, Ledger, calls_in, grouped
 
 FEWEST_TURNS = 3
 
@@ -16,6 +16,8 @@ class GrowingCat(Finding):
     turns: Tally
     bytes: Amount
     result_bytes: Amount
+    is_used_meanwhile: bool = False
+    """Whether each turn reads all that there is so far, as attention reads a KV cache."""
 
     order: ClassVar[int] = 130
     lab: ClassVar[str] = "memory"
@@ -35,7 +37,13 @@ class GrowingCat(Finding):
             )
             wasted_share = 1 - results / max(written, 1)
             if place := ledger.claim({entry: wasted_share * entry.busy_s for entry in growing}, idle=False):
-                yield cls(**place, turns=calls_in(growing), bytes=written, result_bytes=results)
+                yield cls(
+                    **place,
+                    turns=calls_in(growing),
+                    bytes=written,
+                    result_bytes=results,
+                    is_used_meanwhile=_is_used_meanwhile(growing[0]),
+                )
 
     @property
     def title(self) -> str:
@@ -46,14 +54,25 @@ class GrowingCat(Finding):
         return (
             f"This line fed its own result back into `cat` {times(self.turns)}, and wrote "
             f"{show(self.bytes, 'B')} to build {show(self.result_bytes, 'B')} (modelled). "
-            "The copying grows with the square of the number of turns."
+            "Each turn copies again all that the turn before it wrote."
         )
 
     @property
     def fix(self) -> str:
+        if self.is_used_meanwhile:
+            return (
+                "# Allocate the whole once, with room to spare. Write what is new, and read a view.\n"
+                "cache[:, :, length : length + n] = new\n"
+                "so_far = cache[:, :, : length + n]"
+            )
         return (
             "# Collect the pieces in a list and join them once,\n"
             "result = torch.cat(pieces)\n"
             "# or allocate the whole once and fill it.\n"
             "result[start : start + len(piece)] = piece"
         )
+
+
+def _is_used_meanwhile(cat: Entry) -> bool:
+    others = [reader for reader in cat.readers if reader.op.plain_name != "cat" and not reader.op.backward]
+    return any(reader.op.read_bytes >= cat.op.write_bytes for reader in others)

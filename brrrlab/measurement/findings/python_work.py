@@ -21,6 +21,7 @@ class PythonWork(Finding):
     stretches: Tally
     called: str
     is_sampled: bool = True
+    collects_garbage: bool = False
 
     order: ClassVar[int] = 100
     lab: ClassVar[str] = "overhead"
@@ -38,7 +39,14 @@ class PythonWork(Finding):
         stake = {entry: entry.idle_s for entry in entries}
         if place := ledger.claim(stake, least=max(LEAST, LEAST_S / ledger.wall_s)):
             called = heaviest(stake, place).site.called
-            yield cls(**place, stretches=calls_in(entries), called=called, is_sampled=not ledger.from_a_file)
+            code = ledger.program.code_at(place["file"], place["line"]).partition("#")[0]
+            yield cls(
+                **place,
+                stretches=calls_in(entries),
+                called=called,
+                is_sampled=not ledger.from_a_file,
+                collects_garbage="gc.collect(" in code,
+            )
 
     @property
     def title(self) -> str:
@@ -59,6 +67,13 @@ class PythonWork(Finding):
 
     @property
     def fix(self) -> str:
+        if self.collects_garbage:
+            return (
+                "# A collection walks every Python object. A tensor is freed without one, as soon as\n"
+                "# nothing refers to it. Delete the call, or make it rare.\n"
+                "if step % 1000 == 0:\n"
+                "    gc.collect()"
+            )
         return (
             "# Do it once outside the step, or in a DataLoader's workers. Or say it with whole tensors:\n"
             "mask = torch.arange(n, device=device) < lengths[:, None]  # not a loop over elements"

@@ -19,6 +19,10 @@ KNOWN_FIXES = {
         "totals.index_add_(0, indices, values)"
     ),
     r"^sort": "# If only the largest few are needed, do not sort all.\nvalues, indices = x.topk(k)",
+    r"gatherKthValue|gatherMedian": (
+        "# One block of threads searches each row. For a few long rows, a sort uses the whole GPU.\n"
+        "value = x.sort().values[..., k - 1]  # not x.kthvalue(k).values"
+    ),
     r"conv_depthwise": (
         "# In 16 bits and channels-last, cuDNN's kernels take over from PyTorch's plain one.\n"
         "x = x.to(torch.float16, memory_format=torch.channels_last)\n"

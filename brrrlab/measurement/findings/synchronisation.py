@@ -5,6 +5,7 @@ could have used the wait to queue what comes next. So a wait at the very end of 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
@@ -55,6 +56,11 @@ FIXES: dict[Cause, str] = {
         'log.debug("loss: %s", loss)  # not log.debug(f"loss: {loss}")'
     ),
 }
+ONE_BY_ONE_FIX = (
+    "# Python goes through one tensor's elements. Download it once, or keep it on the host all along.\n"
+    "values = tensor.tolist()  # Then use values[i], not tensor[i]."
+)
+FEWEST_ELEMENTS = 8
 SIZED_BY_DATA = re.compile(r"nonzero|where|masked_select|unique|repeat_interleave|bincount|one_hot")
 
 
@@ -63,6 +69,8 @@ class Synchronisation(Finding):
     cause: Cause
     call: str
     waits: Tally
+    one_by_one: bool = False
+    """Whether most of the waits are for elements of a tensor that does not change meanwhile."""
 
     order: ClassVar[int] = 110
     lab: ClassVar[str] = "timing"
@@ -93,7 +101,9 @@ class Synchronisation(Finding):
         cause, call = _name(heaviest(stake, place))
         if cause == "constant" and ledger.from_a_file:  # Without shapes, any upload looks like one.
             cause, call = "upload", ".to(device)"
-        yield cls(**place, cause=cause, call=call, waits=sum(entry.calls * entry.waits for entry in stake))
+        one_by_one = cause in ("value", "branch") and _reads_one_by_one(list(stake))
+        waits = sum(entry.calls * entry.waits for entry in stake)
+        yield cls(**place, cause=cause, call=call, waits=waits, one_by_one=one_by_one)
 
     @property
     def title(self) -> str:
@@ -108,7 +118,20 @@ class Synchronisation(Finding):
 
     @property
     def fix(self) -> str:
-        return FIXES[self.cause]
+        return ONE_BY_ONE_FIX if self.one_by_one else FIXES[self.cause]
+
+
+def _reads_one_by_one(waiting: list[Entry]) -> bool:
+    tensors: Counter[tuple[int, Entry | None]] = Counter()
+    for entry in waiting:
+        # In `if x[i] != 0`, a comparison comes between the element and the wait.
+        for step in (entry, *entry.sources[:1]):
+            if step and step.sources and not step.op.shapes:
+                access = step.op.reads[0]
+                if access.bytes < access.storage_bytes:
+                    tensors[access.storage, step.sources[0]] += 1
+                    break
+    return sum(count for count in tensors.values() if count >= FEWEST_ELEMENTS) > len(waiting) / 2
 
 
 def _name(entry: Entry) -> tuple[Cause, str]:

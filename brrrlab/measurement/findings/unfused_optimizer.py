@@ -16,6 +16,8 @@ class UnfusedOptimizer(Finding):
     bytes: Amount
     fused_bytes: Amount
     one_by_one: bool
+    is_handwritten: bool = False
+    """Whether its step is in the user's own code, and so has no `fused=True`."""
 
     order: ClassVar[int] = 120
     lab: ClassVar[str] = "training"
@@ -52,6 +54,7 @@ class UnfusedOptimizer(Finding):
                 bytes=sum(entry.calls * entry.op.bytes for entry in operators),
                 fused_bytes=dataflow.fused_bytes(operators) if saw_every_tensor else 0,
                 one_by_one=one_by_one,
+                is_handwritten=not ledger.from_a_file and not any(entry.site.called for entry in operators),
             )
 
     @property
@@ -73,11 +76,18 @@ class UnfusedOptimizer(Finding):
 
     @property
     def fix(self) -> str:
+        if self.is_handwritten:
+            lines = []
+            if self.one_by_one:
+                lines.append("# Update all of the parameters with each operator.")
+                lines.append("torch._foreach_lerp_(means, grads, 0.1)  # not mean.lerp_(...) for each")
+            lines += ["# The compiler can fuse the passes.", "optimizer.step = torch.compile(optimizer.step)"]
+            return "\n".join(lines)
         return "# Adam and SGD take this too.\noptimizer = torch.optim.AdamW(parameters, lr, fused=True)"
 
     @property
     def attempt(self) -> str | None:
-        return "fused_optimizer"
+        return None if self.is_handwritten else "fused_optimizer"
 
 
 def _is_an_update(entry: Entry) -> bool:
