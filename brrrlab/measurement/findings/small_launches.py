@@ -5,13 +5,16 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import Finding, counted, seconds, times
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, ranked
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Launch, Ledger, calls_in, ranked
 from brrrlab.measurement.operators import SAMPLED_PYTHON
 
 FEWEST_LAUNCHES = 6
 A_LOOP = 8
 TINY_KERNEL_S = 10e-6
 LEAST = 2 * NEGLIGIBLE  # A call's first launches always find the device idle.
+# Idle time is the timed calls' wall time less the traced call's kernels. Large kernels may run this much
+# slower in the timed calls, which follow each other without a rest, and that would pass for idle time.
+KERNELS_VARY_BY = 0.1
 
 
 class SmallLaunches(Finding):
@@ -25,6 +28,8 @@ class SmallLaunches(Finding):
     """How often its line repeats one operator on the same shapes. A high number means a loop."""
     waits: Tally
     on_gpu: bool
+    line_waits: bool = False
+    """Whether its line waits for the GPU again and again. No graph could hold such a loop."""
 
     order: ClassVar[int] = 250
     lab: ClassVar[str] = "overhead"
@@ -35,7 +40,7 @@ class SmallLaunches(Finding):
         if ledger.from_a_file:  # There, this name marks a gap too long to be one between launches.
             entries = [entry for entry in entries if entry.op.name != SAMPLED_PYTHON]
         operators = [entry for entry in entries if entry.activity == "operator"]
-        launches = sum(entry.calls * len(entry.launches) for entry in operators)
+        launches = sum(entry.calls * len(_kernels(entry)) for entry in operators)
         if not ledger.on_gpu:
             launches = calls_in(operators)
         if launches < FEWEST_LAUNCHES or len(operators) < FEWEST_LAUNCHES / 2:
@@ -47,11 +52,11 @@ class SmallLaunches(Finding):
                 stake[entry] += max(0, entry.busy_s - entry.floor_s)
         idle_s = sum(entry.calls * entry.idle_s for entry in entries)
         tiny = [entry for entry in entries if _is_tiny(entry)]
-        kernel_times = sorted(launch.time_s for entry in operators for launch in entry.launches)
+        kernel_times = sorted(launch.time_s for entry in operators for launch in _kernels(entry))
         typical_s = kernel_times[len(kernel_times) // 2] if kernel_times else 0
         if typical_s > max(TINY_KERNEL_S, 2 * idle_s / launches):
             return  # The kernels are not small, and the GPU idled only until their queue had filled.
-        place = ledger.claim(stake, busy=False, least=LEAST)
+        place = ledger.claim(stake, busy=False, least=LEAST + _doubtful_s(ledger) / ledger.wall_s)
         if not place:
             return
         for entry in tiny:
@@ -69,6 +74,7 @@ class SmallLaunches(Finding):
             repeats=round(repeats[0][1]) if repeats and not ledger.from_a_file else 0,
             waits=sum(entry.calls * entry.waits for entry in ledger.entries),
             on_gpu=ledger.on_gpu,
+            line_waits=sum(entry.calls * entry.waits for entry in here) >= A_LOOP,
         )
 
     @property
@@ -105,6 +111,12 @@ class SmallLaunches(Finding):
                 "x, info = torch.linalg.solve_ex(a, b)\n"
                 "# and the steps for a 2×2 or 3×3 matrix can be written out with pointwise operators."
             )
+        if self.line_waits:
+            return (
+                "# This line also waits for the GPU at each turn, which no CUDA graph can do. Cure that\n"
+                "# first. Then do all of the turns at once, with whole tensors, or compile what is left.\n"
+                'step = torch.compile(step, mode="reduce-overhead")'
+            )
         lines = []
         if self.repeats >= A_LOOP:
             lines += [
@@ -124,7 +136,26 @@ class SmallLaunches(Finding):
 
     @property
     def attempt(self) -> str | None:
+        if self.line_waits:
+            return None
         return "graph" if self.on_gpu and not self.waits else "compiled"
+
+
+def _kernels(entry: Entry) -> list[Launch]:
+    """Reading a number back is a copy, and no kernel."""
+    return [launch for launch in entry.launches if "DtoH" not in launch.name]
+
+
+def _doubtful_s(ledger: Ledger) -> float:
+    """How much of the idle time may really be the work of large kernels."""
+    if ledger.from_a_file:  # There, the gaps and the kernels are of one and the same step.
+        return 0
+    large_s = 0.0
+    for entry in ledger.entries:
+        for launch in entry.launches:
+            if launch.time_s > TINY_KERNEL_S:
+                large_s += entry.calls * launch.time_s
+    return KERNELS_VARY_BY * large_s
 
 
 def _is_tiny(entry: Entry) -> bool:
