@@ -46,6 +46,15 @@ class Access(NamedTuple):
     storage_bytes: int
 
 
+class Zeros(NamedTuple):
+    """What a sample of rows showed of a matmul's factor. The columns of a right factor count as its rows."""
+
+    factor: int  # 0 for the left one, and 1 for the right.
+    share: float
+    empty_rows_share: float
+    most_nonzeros: int  # In one row.
+
+
 @dataclass(slots=True)
 class Op:
     """One call of an operator, or one launch of a generated kernel."""
@@ -80,6 +89,12 @@ class Op:
     takes_parameter: bool = False
     reads: tuple[Access, ...] = ()
     writes: tuple[Access, ...] = ()
+    recipe: int = 0
+    """Operators of one recipe make the same result from the same storages. 0 if unknown, or if random."""
+    zeros: Zeros | None = None
+    """Noted for a large matmul, if a factor is mostly zeros."""
+    changes_nothing: bool | None = None
+    """Noted for a large gather: whether its result was equal to its input."""
     site: Site = NOWHERE
     held_bytes: int = 0
     """The memory of the tensors that the call had made, and still held, when this operator ended."""

@@ -23,7 +23,7 @@ SMALL = {path.stem for path in slow_cases.FOLDERS[0].glob("*.py") if not path.st
 NAMES = []
 for name in SAVED:
     NAMES.append(pytest.param(name, marks=[] if name.removesuffix(".fixed") in SMALL else [pytest.mark.slow]))
-# No rule finds these causes. Their reports are held to every other test.
+# This evidence lacks the facts that show their causes. Their reports are held to every other test.
 KNOWN_MISSES = {"image_token_quantiser", "routed_feed_forward", "subtitle_beam_search", "zero_shot_species"}
 
 
@@ -138,12 +138,34 @@ def test_the_evidence_is_of_this_run(name, said):
         ("nucleus_candidates", "fusable_chain"),  # No compiler fuses a sort.
         ("unsharp_mask", "no_mixed_precision"),  # Its depthwise kernel uses no tensor cores in any type.
         ("tabular_training_guard.fixed", "python_work"),  # That Python is PyTorch's own.
+        ("routed_feed_forward", "small_launches"),  # Its 16 launches cannot have taken a millisecond.
+        ("router_capacity_slots", "small_launches"),
+        ("four_bit_layers", "needless_copy"),  # Unpacking needs its cast.
+        ("video_rotary_embedding", "needless_copy"),
         ("item_each_step", "repeated_work"),  # Every turn is the same, on purpose.
         ("model_gpt2_train_amp", "unused_gradients"),
     ],
 )
 def test_a_likeness_is_no_finding(name, false_kind):
     assert false_kind not in kinds_of(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "said"),
+    [
+        ("packed_image_encoder", "synchronisation", ".tolist()"),
+        ("item_each_step", "synchronisation", "loss.detach()"),
+        ("cell_type_predictions", "python_work", "gc.collect()"),
+        ("nesterov_moments_step", "unfused_optimizer", "_foreach_"),
+        ("adam_one_by_one", "unfused_optimizer", "fused=True"),
+        ("long_document_replies", "growing_cat", "read a view"),
+        ("cat_in_loop", "growing_cat", "torch.cat(pieces)"),
+        ("magnitude_pruning", "slow_operator", "x.sort()"),
+        ("body_parts_backbone", "attention", "repeat_interleave"),
+    ],
+)
+def test_the_fix_fits_the_code(name, kind, said):
+    assert said in next(finding.fix for finding in report_of(name).findings if finding.kind == kind)
 
 
 def test_launch_blocking_counts_only_if_the_launches_did_block():

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from brrrlab.engine import counting
+from brrrlab.engine.counting import inspection
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement import dataflow, findings
 from brrrlab.measurement.ledger import Entry, Ledger, Program
@@ -19,9 +20,10 @@ WASTE |= {"unused_result", "unused_gradients", "padding", "ignored_labels"}
 X, W, V = torch.rand(256, 256), torch.rand(256, 256), torch.rand(256, 256)
 ROWS, THIN, IDS = torch.rand(8, 256), torch.rand(256, 4), torch.arange(256)
 LAYERS, VOCABULARY = torch.rand(6, 256, 256), torch.rand(256, 2048)
+SPARSE, WIDE = (torch.rand(64, 2048) < 0.002).float(), VOCABULARY.T
 
 
-def waste_in(call, untraced=0):
+def findings_of(call, untraced=0):
     call()
     ops = counting.count(call, Locator({__file__: "test.py"})).ops
     entries = []
@@ -30,13 +32,18 @@ def waste_in(call, untraced=0):
         compute_s, memory_s = op.matmul_flops / CEILINGS["matmul_fp32"], op.bytes / CEILINGS["memory"]
         time_s = max(compute_s, memory_s)
         regime = "compute" if compute_s > memory_s else "bandwidth"
-        within = ("aten::one_hot",) if op.plain_name == "scatter" else ()  # As a trace would show.
+        is_one_hot = op.plain_name == "scatter" and op.dtype == "int64"
+        within = ("aten::one_hot",) if is_one_hot else ()  # As a trace would show.
         entries.append(Entry("operator", op, op.site, time_s, floor_s=time_s, regime=regime, within=within))
     dataflow.link(entries)
     wall_s = sum(entry.busy_s for entry in entries)
     lacks = frozenset() if dataflow.has_every_link(entries, ops) else frozenset({"every_link"})
     ledger = Ledger(entries, wall_s, True, CEILINGS, 1, Program(), lacks=lacks)
-    return {finding.kind for finding in findings.find_all(ledger)} & WASTE
+    return findings.find_all(ledger)
+
+
+def waste_in(call, untraced=0):
+    return {finding.kind for finding in findings_of(call, untraced)} & WASTE
 
 
 def projects_each_step():
@@ -59,6 +66,41 @@ def projects_each_slice():
     for index in range(5):
         state = state @ (LAYERS[index] @ W).relu()
     return state
+
+
+TOWER = nn.TransformerEncoderLayer(256, 4, 256, batch_first=True).eval()
+WORDS = torch.rand(4, 64, 256)
+
+
+@torch.no_grad()
+def encodes_each_step(prepare=lambda step: WORDS):
+    state = ROWS
+    for step in range(5):
+        state = state @ F.normalize(TOWER(prepare(step)).flatten(0, 1))
+    return state
+
+
+def overwrites_a_part(step):
+    words = WORDS.clone()
+    words[0].fill_(step)
+    words[1].fill_(1)  # The last write is the same in every turn, and the tensor is not.
+    return words
+
+
+def scatters_into(step):
+    return (WORDS + step).scatter_(0, torch.zeros(4, 64, 256, dtype=torch.long), 1)
+
+
+def adapter(rows=8, trains_weight=False, between=lambda merged: merged, uses=1):
+    weight = nn.Parameter(torch.rand(256, 256), requires_grad=trains_weight)
+    up, down = nn.Parameter(torch.rand(256, 4)), nn.Parameter(torch.rand(4, 256))
+    x = torch.rand(rows, 256)
+
+    def step():
+        merged = between(weight + 2 * (up @ down))
+        sum(F.linear(x + use, merged).sum() for use in range(uses)).backward()
+
+    return step
 
 
 def repeats_to_be_timed():
@@ -103,6 +145,14 @@ def training(frozen=False, trains_all=False, steps=True):
     ("call", "kind"),
     [
         (projects_each_step, "repeated_work"),
+        (encodes_each_step, "repeated_work"),
+        (lambda: encodes_each_step(lambda step: WORDS[:, :] * 2), "repeated_work"),
+        (adapter(), "matmul_order"),
+        (lambda: F.linear(ROWS, torch.addmm(W, THIN, THIN.T)), "matmul_order"),
+        (lambda: torch.zeros(256, 256).scatter_(1, IDS[:, None], 1) @ W, "mostly_zeros"),
+        (lambda: (X * (IDS % 8 == 0)[:, None]) @ W, "mostly_zeros"),
+        (lambda: W @ (X * (IDS % 8 == 0)), "mostly_zeros"),
+        (lambda: SPARSE @ WIDE, "mostly_zeros"),
         (decodes_it_all_again, "recomputed_prefix"),
         (lambda: [W @ row for row in ROWS], "unbatched"),
         (lambda: X @ W @ THIN, "matmul_order"),
@@ -124,6 +174,17 @@ def test_wasted_work_is_named(call, kind):
     [
         projects_what_has_changed,
         projects_each_slice,
+        lambda: encodes_each_step(lambda step: WORDS * (step / 7)),
+        lambda: encodes_each_step(lambda step: LAYERS[step].view(4, 64, 256)),
+        lambda: encodes_each_step(lambda step: WORDS + torch.rand(256)),
+        lambda: encodes_each_step(overwrites_a_part),
+        lambda: encodes_each_step(scatters_into),
+        adapter(rows=4096),
+        adapter(between=torch.tanh),
+        adapter(uses=2),
+        lambda: (X - 0.9).relu() @ W,
+        lambda: torch.zeros(256, 256) @ W,
+        lambda: X.tril() @ W,
         repeats_to_be_timed,
         recurs,
         recurs_through_python,
@@ -141,6 +202,55 @@ def test_wasted_work_is_named(call, kind):
 )
 def test_needed_work_is_not(call):
     assert waste_in(call) == set()
+
+
+def test_a_weight_that_is_trained_keeps_its_gradient():
+    def stake_s(call):
+        return next(finding.time_s for finding in findings_of(call) if finding.kind == "matmul_order")
+
+    assert stake_s(adapter(trains_weight=True)) < stake_s(adapter())
+
+
+def test_a_look_at_values_leaves_the_users_random_numbers_alone():
+    before = torch.get_rng_state()
+    [product] = counting.count(lambda: SPARSE @ WIDE, Locator({})).ops
+    assert product.zeros.share == pytest.approx(0.998, abs=0.001)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_long_call_gets_few_looks_at_values(monkeypatch):
+    monkeypatch.setattr(inspection, "LOOKS_PER_DOUBLING", 2)
+    ops = counting.count(lambda: [SPARSE @ WIDE for _ in range(12)], Locator({})).ops
+    assert [bool(op.zeros) for op in ops] == 6 * [True] + 6 * [False]
+
+
+SHARED_BY_PAIRS = LAYERS[:3].repeat_interleave(2, 0)
+WITHIN_PAIRS, ACROSS_PAIRS = torch.tensor([1, 1, 2, 2, 5, 4]), torch.tensor([1, 2, 3, 4, 5, 0])
+
+
+@pytest.mark.parametrize(
+    ("cache", "orders", "is_needless"),
+    [
+        (SHARED_BY_PAIRS, [WITHIN_PAIRS, WITHIN_PAIRS], True),
+        (SHARED_BY_PAIRS, [WITHIN_PAIRS, ACROSS_PAIRS], False),
+        (LAYERS, [WITHIN_PAIRS], False),
+        (torch.zeros_like(LAYERS), [WITHIN_PAIRS], False),
+    ],
+)
+def test_a_gather_is_needless_only_if_it_never_changes_a_thing(cache, orders, is_needless):
+    found = findings_of(lambda: [cache[order].sum() for order in orders])
+    assert ("needless_copy" in [finding.kind for finding in found]) == is_needless
+
+
+def test_a_growing_cache_is_not_blamed_for_the_one_turn_that_kept_its_order():
+    turns = [(SHARED_BY_PAIRS[:, :200], WITHIN_PAIRS), (SHARED_BY_PAIRS, ACROSS_PAIRS)]
+    found = findings_of(lambda: [cache[order].sum() for cache, order in turns])
+    assert "needless_copy" not in [finding.kind for finding in found]
+
+
+def test_a_cast_within_a_formula_is_left_to_fusion():
+    levels = X.to(torch.uint8)
+    assert [finding.kind for finding in findings_of(lambda: (levels.float() - 8) * 2)] == ["fusable_chain"]
 
 
 def test_nothing_is_called_unused_while_a_link_may_be_missing():

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._ops import OpOverload
 
-from brrrlab.engine.counting import matmul_flops, padding, pricing, traffic
+from brrrlab.engine.counting import inspection, matmul_flops, padding, pricing, traffic
 from brrrlab.engine.counting.intercepting import Interceptor, Traits
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.operator_tables import CHEAP_POWERS
@@ -45,6 +45,7 @@ class OperatorCounter(Interceptor):
         """The size of each storage that was read before the call wrote to it."""
         self.switches: set[str] = set()
         self.origins = Origins(locator) if locator else None
+        self._inspector = inspection.Inspector()
         self._prices: dict[tuple[object, ...], _Price] = {}
 
     def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
@@ -112,6 +113,8 @@ class OperatorCounter(Interceptor):
             op.padding_share = padding.share_of(ids=args[1], vocabulary=len(args[0]))
         elif traits.name == "nll_loss_forward" and self.origins:
             op.padding_share = padding.ignored_share(labels=args[1], ignore_index=args[4])
+        if self.origins and (len(self.ops) < inspection.FIRST_OPERATORS or op.bytes > inspection.LARGE_BYTES):
+            self._inspector.inspect(op, func, args, kwargs, out)
         self._add(op, inputs, tensors[input_count:] if traits.allocates else [], caller)
 
     def _count_upload(self, tensor: torch.Tensor, caller: FrameType | None) -> None:

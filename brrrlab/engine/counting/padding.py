@@ -18,7 +18,7 @@ def share_of(ids: torch.Tensor, vocabulary: int) -> float:
     """Padding is a run of one id at the ends of the rows, or at their starts. 0 where it cannot be told."""
     if ids.dim() != 2 or ids.shape[1] < SHORTEST_SEQUENCE or vocabulary < SMALLEST_VOCABULARY:
         return 0
-    if not _can_be_read(ids):
+    if not can_be_read(ids):
         return 0
     rows = ids.cpu().numpy()
     tokens, counts = np.unique(rows, return_counts=True)
@@ -31,13 +31,13 @@ def share_of(ids: torch.Tensor, vocabulary: int) -> float:
 
 
 def ignored_share(labels: torch.Tensor, ignore_index: int) -> float:
-    if not labels.numel() or not _can_be_read(labels):
+    if not labels.numel() or not can_be_read(labels):
         return 0
     return float((labels.cpu().numpy() == ignore_index).mean())
 
 
-def _can_be_read(ids: torch.Tensor) -> bool:
+def can_be_read(tensor: torch.Tensor) -> bool:
     """A subclass may have no values of its own, and reading one back would spoil a CUDA graph's capture."""
-    if type(ids) is not torch.Tensor or ids.is_meta or ids.is_nested:
+    if type(tensor) is not torch.Tensor or tensor.is_meta or tensor.is_nested:
         return False
-    return not (ids.is_cuda and torch.cuda.is_current_stream_capturing())
+    return not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())

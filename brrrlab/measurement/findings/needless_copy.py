@@ -5,10 +5,11 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.core.quantities import show
+from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, operands, seconds
 from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, grouped, heaviest
 
-How = Literal["repeat", "layout", "cast", "join", "clone"]
+How = Literal["repeat", "layout", "cast", "join", "clone", "gather"]
 FIXES: dict[How, str] = {
     "repeat": (
         "# Broadcasting and expand copy nothing.\n"
@@ -28,10 +29,21 @@ FIXES: dict[How, str] = {
         "cache[:, position : position + n] = new"
     ),
     "clone": "# An operator that is not in place leaves its input alone.\ny = x * 2  # not x.clone().mul_(2)",
+    "gather": (
+        "# Reorder only what differs between the rows that trade places.\n"
+        "own_keys = own_keys[parents]  # but not the encoder's keys, which the beams of one input share"
+    ),
 }
+# Converting the model itself would have the optimiser round small updates away.
+CAST_IN_TRAINING = (
+    "# Mixed precision needs its casts, but the compiler can fuse many into the kernels beside them.\n"
+    "model = torch.compile(model)"
+)
 # Every model makes some copies that it cannot do without, so a few per cent say nothing.
 LEAST = 2 * NEGLIGIBLE
 COPIES = ("clone", "_to_copy", "repeat", "cat", "stack", "constant_pad_nd")
+FEWEST_ORDERS = 3
+GATHERS = ("index", "index_select", "gather")
 
 
 class NeedlessCopy(Finding):
@@ -41,13 +53,17 @@ class NeedlessCopy(Finding):
     copies: Tally
     bytes: Amount
     operands: str
+    trains: bool = False
 
     order: ClassVar[int] = 220
     lab: ClassVar[str] = "memory"
 
     @classmethod
     def find(cls, ledger: Ledger) -> Iterator[Self]:
-        for how, entries in grouped(ledger.where(_is_a_copy), _how).items():
+        copies = ledger.where(_is_a_copy)
+        fusable = _steps_of_arithmetic(copies, ledger)
+        copies = [entry for entry in copies if entry not in fusable] + _idle_gathers(ledger)
+        for how, entries in grouped(copies, _how).items():
             stake = {entry: entry.busy_s for entry in entries}
             if place := ledger.claim(stake, idle=False, least=LEAST):
                 main = heaviest(stake, place)
@@ -58,6 +74,7 @@ class NeedlessCopy(Finding):
                     copies=calls_in(entries),
                     bytes=sum(entry.calls * entry.op.bytes for entry in entries),
                     operands=operands(main.op, most=1),
+                    trains=any(entry.op.backward for entry in entries),
                 )
 
     @property
@@ -68,19 +85,27 @@ class NeedlessCopy(Finding):
             "cast": "Casts copy tensors from one dtype to another",
             "join": f"`{self.call}` copies its inputs into a new tensor",
             "clone": "`clone` makes a copy that is only passed on",
+            "gather": f"`{self.call}` copies a whole tensor, and changes nothing in it",
         }[self.how]
 
     @property
     def evidence(self) -> str:
+        ending = "Other operators then read the result from memory again."
+        if self.how == "gather":
+            ending = "On these inputs, every result that we compared was equal to what it was gathered from."
         return (
             f"It made {self.copies:,} {'copy' if self.copies == 1 else 'copies'}, as of {self.operands}, "
             f"moving {show(self.bytes, 'B')} (modelled) in {seconds(self.time_s)} with no arithmetic. "
-            "Other operators then read the result from memory again."
+            f"{ending}"
         )
 
     @property
     def fix(self) -> str:
-        return FIXES[self.how]
+        return CAST_IN_TRAINING if self.how == "cast" and self.trains else FIXES[self.how]
+
+    @property
+    def attempt(self) -> str | None:
+        return "compiled" if self.how == "cast" and self.trains else None
 
 
 def _is_a_copy(entry: Entry) -> bool:
@@ -91,8 +116,41 @@ def _is_a_copy(entry: Entry) -> bool:
     return bool(entry.readers) and (op.plain_name in COPIES or entry.called_as == "repeat_interleave")
 
 
+def _steps_of_arithmetic(copies: list[Entry], ledger: Ledger) -> set[Entry]:
+    """The casts and joins that a formula needs, as in unpacking weights. Their cure is to fuse the chain."""
+    if not copies:
+        return set()
+    steps = set()
+    for chain in dataflow.chains(ledger.entries, list(filter(dataflow.is_fusable, ledger.entries))):
+        if all(entry.op.family == "movement" for entry in chain):
+            continue
+        members = set(chain)
+        for entry in chain:
+            stays_inside = all(reader in members or reader.op.backward for reader in entry.readers)
+            if _how(entry) == "cast" or (_how(entry) == "join" and stays_inside):
+                steps.add(entry)
+    return steps
+
+
+def _idle_gathers(ledger: Ledger) -> list[Entry]:
+    """One order may change nothing by chance. It takes a whole line, or one shape in several orders."""
+    gathers = ledger.where(lambda entry: entry.op.plain_name in GATHERS and not entry.op.backward)
+    idle = []
+    for at_one_line in grouped(gathers, lambda entry: entry.line).values():
+        ever_changes = any(entry.op.changes_nothing is False for entry in at_one_line)
+        for alike in grouped(at_one_line, lambda entry: (entry.op.shapes, entry.op.out_shape)).values():
+            if {entry.op.changes_nothing for entry in alike} - {None} != {True}:
+                continue
+            orders = {entry.sources[-1:] for entry in alike if entry.op.changes_nothing}
+            if not ever_changes or len(orders) >= FEWEST_ORDERS:
+                idle += alike
+    return idle
+
+
 def _how(entry: Entry) -> How:
     op = entry.op
+    if op.plain_name in GATHERS and entry.called_as != "repeat_interleave":
+        return "gather"
     was_expanded = bool(op.strides) and op.write_bytes >= 2 * op.read_bytes and 0 in op.strides[0]
     if entry.called_as in ("repeat", "tile", "repeat_interleave") or was_expanded:
         return "repeat"

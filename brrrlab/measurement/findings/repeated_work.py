@@ -1,17 +1,22 @@
 """A line works out the same result again and again, from tensors that have not changed."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
-from brrrlab.measurement.findings.base import Finding, operands, seconds, times
-from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, heaviest
+from brrrlab.measurement.findings.base import Finding, counted, operands, seconds, times
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, Stake, heaviest
+from brrrlab.measurement.operators import Op
 
-# The counter keeps no Python numbers, so `x * 2` and `x * 3` look alike. These take none that matters.
+# Without a recipe, `x * 2` and `x * 3` look alike. These operators take no number that matters.
 DECIDED_BY_TENSORS = {
     *("mm", "addmm", "bmm", "baddbmm", "mv", "convolution", "clone", "_to_copy"),
     *("linalg_inv_ex", "linalg_cholesky_ex", "_linalg_solve_ex", "native_layer_norm"),
 }
+# In place, these leave a part of the tensor as it was, and are not counted as reading it.
+WRITES_A_PART = re.compile(r"(scatter|index_|put).*_$")
+MOST_RESULTS = 16  # An operator with more updates a list of parameters.
 MOST_STEPS = 8
 LEAST = 2 * NEGLIGIBLE
 
@@ -22,6 +27,8 @@ class RepeatedWork(Finding):
     operands: str
     turns: Tally
     is_a_cast: bool
+    other_operators: Tally = 0
+    """How many more repeat, each counted once."""
 
     order: ClassVar[int] = 215
     lab: ClassVar[str] = "roofline"
@@ -35,31 +42,39 @@ class RepeatedWork(Finding):
         originals = _originals(ledger.entries)
         # A loop whose every turn is the same repeats its work on purpose, to time it.
         alike = {*originals, *originals.values()}
-        stake = {entry: entry.busy_s for entry in originals if _meets_new_data(entry, alike)}
+        stake: Stake = {}
+        for entry in reversed(originals):  # Last first: what only leads up to needless work is needless too.
+            leads_to_more = any(reader in stake for reader in entry.readers)
+            if leads_to_more or (not _is_scratch(entry) and _meets_new_data(entry, alike)):
+                stake[entry] = entry.busy_s
         if place := ledger.claim(stake, idle=False, least=LEAST):
             main = heaviest(stake, place)
             repeats = sum(original is originals[main] for original in originals.values())
             is_a_cast = main.op.plain_name == "_to_copy"
             yield cls(
                 **place,
-                call=main.called_as,
+                call=main.op.plain_name if main.called_as.startswith("_") else main.called_as,
                 operands=operands(main.op),
                 turns=repeats + 1,
                 is_a_cast=is_a_cast,
+                other_operators=len({originals[entry] for entry in stake}) - 1,
             )
 
     @property
     def title(self) -> str:
         if self.is_a_cast:
             return "The same tensor is cast to another dtype again and again"
+        if self.other_operators:
+            return "The same result is worked out again and again"
         return f"`{self.call}` works out the same result again and again"
 
     @property
     def evidence(self) -> str:
-        return (
-            f"It ran {times(self.turns)} on the same {self.operands}, unchanged in between. "
-            f"Work that had already been done took {seconds(self.time_s)}."
-        )
+        text = f"`{self.call}` ran {times(self.turns)} on the same {self.operands or 'arguments'}, "
+        text += "unchanged in between. "
+        if self.other_operators:
+            text += f"{counted(self.other_operators, 'other operator')} repeated in the same way. "
+        return f"{text}Work that had already been done took {seconds(self.time_s)}."
 
     @property
     def fix(self) -> str:
@@ -69,7 +84,7 @@ class RepeatedWork(Finding):
                 "model = model.to(torch.bfloat16)"
             )
         return (
-            "# Work it out once, before the loop.\n"
+            "# Work it out once, before the loop, if there is the memory to keep it.\n"
             "keys = project(memory)\n"
             "for step in range(steps):\n"
             "    x = attend(x, keys)  # not attend(x, project(memory))"
@@ -80,25 +95,53 @@ def _originals(entries: list[Entry]) -> dict[Entry, Entry]:
     """For each entry that repeats an earlier one, the first of their kind."""
     first_by_inputs: dict[object, Entry] = {}
     originals: dict[Entry, Entry] = {}
+    last_writers: dict[int, Entry] = {}
+
+    def contents_of(storage: int) -> object:
+        """A tensor from before the call is known by its address, and any other by what first made it."""
+        writer = last_writers.get(storage)
+        if writer is None:
+            return storage
+        position = [written.storage for written in writer.op.writes].index(storage)
+        return originals.get(writer, writer), position
+
     for entry in entries:
         op = entry.op
-        if op.plain_name not in DECIDED_BY_TENSORS or op.backward or op.family == "transfer" or not op.on_gpu:
-            continue
-        if any(access.bytes != access.storage_bytes for access in op.reads):
-            continue  # Which slice it read is unknown.
-        # A tensor from before the call is known by its address, and any other by what first made its values.
-        inputs: list[object] = []
-        for access, source in zip(op.reads, entry.sources, strict=True):
-            if source is None:
-                inputs.append(access.storage)
-            else:
-                position = [written.storage for written in source.op.writes].index(access.storage)
-                inputs.append((originals.get(source, source), position))
-        key = (entry.line, op.name, op.shapes, op.strides, op.out_shape, op.write_bytes, *inputs)
-        first = first_by_inputs.setdefault(key, entry)
-        if first is not entry:
-            originals[entry] = first
+        if op.on_gpu and not op.backward and op.family != "transfer" and _is_decided_by_its_inputs(op):
+            storages = [access.storage for access in op.reads] + _partly_written(op)
+            inputs = tuple(map(contents_of, storages))
+            sizes = (op.shapes, op.strides, op.out_shape, op.write_bytes)
+            first = first_by_inputs.setdefault((entry.line, op.name, op.recipe, sizes, inputs), entry)
+            if first is not entry:
+                originals[entry] = first
+        for access in op.writes:
+            last_writers[access.storage] = entry
     return originals
+
+
+def _is_decided_by_its_inputs(op: Op) -> bool:
+    if op.recipe:
+        return 0 < len(op.writes) <= MOST_RESULTS
+    reads_no_slice = all(access.bytes == access.storage_bytes for access in op.reads)
+    return reads_no_slice and op.plain_name in DECIDED_BY_TENSORS
+
+
+def _partly_written(op: Op) -> list[int]:
+    """The storages that keep some of what they held, which is then as good as an input."""
+    storages = []
+    for access in op.writes:
+        written_bytes = sum(other.bytes for other in op.writes if other.storage == access.storage)
+        if written_bytes < access.storage_bytes or WRITES_A_PART.search(op.name):
+            storages.append(access.storage)
+    return storages
+
+
+def _is_scratch(entry: Entry) -> bool:
+    """A fresh tensor that is then updated in place, such as a sum's zeros, could not be made just once."""
+    if entry.op.family != "movement":
+        return False
+    made = {access.storage for access in entry.op.writes}
+    return any(access.storage in made for reader in entry.readers for access in reader.op.writes)
 
 
 def _meets_new_data(entry: Entry, alike: set[Entry]) -> bool:
