@@ -244,6 +244,28 @@ def test_a_call_that_differs_from_the_counted_one_is_traced_in_full(change):
     assert (report.untraced_operators, report.launches) == (0, 2 * (TURNS + change))
 
 
+@pytest.mark.slow
+def test_dynamo_compiles_nothing_of_ours_in_either_pass():
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    @torch.compile(backend=backend)
+    def step(x):
+        x = x.cos()
+        torch._dynamo.graph_break()
+        return x.sin()
+
+    def call():
+        for _ in range(TURNS):
+            step(X)
+
+    report = diagnosis.diagnose(evidence_of(call))
+    assert report.untraced_operators and report.launches == 2 * TURNS and len(graphs) == 2
+
+
 def test_recording_is_switched_back_on_after_an_error():
     turns = iter([TURNS, TURNS, 80])
 

@@ -25,7 +25,7 @@ from worker.measuring.sweep import SweepCase, SweepRunner
 # The most operators to count and trace in full, at up to 0.2 ms each: so many in any call, and so many for
 # each second of a slower one.
 MOST_IN_FULL = 25_000
-IN_FULL_PER_S = 20_000
+IN_FULL_PER_S = 10_000
 
 
 @dataclass

@@ -6,6 +6,8 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
+from torch._C._dynamo.eval_frame import set_eval_frame
+from torch._dynamo.eval_frame import skip_code
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -43,9 +45,22 @@ class Interceptor(TorchDispatchMode):
         """Without this, Dynamo would run a compiled function eagerly, now and ever after."""
         return True
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Whether PyTorch is to wrap `__torch_dispatch__`, so that Dynamo leaves it alone.
+
+        That wrapper takes as long as a tiny operator does, so this class sees to the matter itself.
+        """
+        return cls.__name__ != "Interceptor"
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        caller = sys._getframe().f_back
+        dynamo = set_eval_frame(None)
+        try:
+            return self._dispatch(func, args, kwargs or {}, sys._getframe().f_back)
+        finally:
+            set_eval_frame(dynamo)
+
+    def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
         if not isinstance(func, OpOverload):
             return self.run_opaque(func, args, kwargs, caller)
         traits = _traits(func)
@@ -71,6 +86,9 @@ class Interceptor(TorchDispatchMode):
     def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
         """Call one that takes functions, as `torch.cond` does. We cannot see inside those."""
         return func(*args, **kwargs)
+
+
+skip_code(Interceptor.__torch_dispatch__.__code__)  # It runs before it has switched Dynamo off.
 
 
 @cache

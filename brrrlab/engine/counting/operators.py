@@ -56,7 +56,7 @@ class OperatorCounter(Interceptor):
     def run(
         self, func: OpOverload, traits: Traits, args: Any, kwargs: dict[str, Any], caller: FrameType | None
     ) -> Any:
-        out = func(*args, **kwargs)
+        out = func._op(*args, **kwargs)  # What `func` would call.
         if traits.name == "lift_fresh" and out.is_cuda:
             self._count_upload(out, caller)
         elif not traits.is_free:

@@ -16,12 +16,15 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-import torch
+from torch import Tensor, strided
+from torch._C import _current_graph_task_id
 from torch._ops import OpOverload
+from torch.nn import Parameter
 
 from brrrlab.core.host import own_run_queue_wait_s
-from brrrlab.engine.counting import matmul_flops, pricing
+from brrrlab.engine.counting import pricing
 from brrrlab.engine.counting.intercepting import Traits
+from brrrlab.engine.counting.matmul_flops import FORMULAS
 from brrrlab.engine.counting.operators import PRICED_EACH_TIME, OperatorCounter, flatten
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.sites import Locator
@@ -35,6 +38,7 @@ HEAVY_BYTES = 2**30
 HEAVY_FLOPS = 1e11
 # These cost the same at any index.
 AT_AN_INDEX = {"select_backward", "slice_backward", "select_scatter", "slice_scatter"}
+PLAIN_TENSORS = (Tensor, Parameter)
 
 
 @dataclass(slots=True)
@@ -149,25 +153,29 @@ class Skimmer(OperatorCounter):
         kwargs: dict[str, Any],
         out: Any,
         caller: FrameType | None,
-    ) -> tuple[_Kind, list[torch.Tensor]]:
-        """The step's kind, and its outputs."""
-        # `x * turn` costs the same in every turn. Only a power's cost depends on its number.
-        if (traits.is_pointwise and traits.name != "pow") or traits.name in AT_AN_INDEX:
-            args = [value for value in args if type(value) is not int]
-        inputs: list[torch.Tensor] = []
-        outputs: list[torch.Tensor] = []
-        signature: list[object] = [id(func), *kwargs]
-        flatten(args, inputs, signature)
+    ) -> tuple[_Kind, list[Tensor]]:
+        """The step's kind, and its outputs. This runs for every step, so the usual cases are taken first."""
+        inputs: list[Tensor] = []
+        signature: list[object] = [id(func)]
+        addresses = set()
+        for value in args:
+            if type(value) in PLAIN_TENSORS and value.layout is strided and not value.is_nested:
+                inputs.append(value)
+                signature += (value.shape, value.stride(), value.dtype, value.is_cuda)
+                addresses.add(value.data_ptr())
+            elif type(value) is not int or not _takes_any_number(traits):
+                flatten((value,), inputs, signature)
+        signature.append(len(addresses))  # `x * x` reads less than `x * y` does.
         if kwargs:
-            flatten(kwargs.values(), inputs, signature)
+            flatten(kwargs.items(), inputs, signature)
+        outputs: list[Tensor] = []
         flatten((out,), outputs, signature)
-        if len(inputs) > 1:
-            signature.append(_distinct(inputs))
-        if traits.name in matmul_flops.FORMULAS:
+        if traits.name in FORMULAS:
             signature.append(pricing.may_use_tf32(traits.name))
-        is_backward = torch._C._current_graph_task_id() != -1
-        key = (is_backward, self.origins.site_of(is_backward, False, inputs, caller), *signature)
+        is_backward = _current_graph_task_id() != -1
+        signature += (is_backward, self.origins.site_of(is_backward, False, inputs, caller))
 
+        key = tuple(signature)
         kind = self._kinds.get(key)
         if kind is None:
             kind = _Kind(Step(traits.name, is_backward, True), Step(traits.name, is_backward, False))
@@ -175,12 +183,9 @@ class Skimmer(OperatorCounter):
         return kind, outputs
 
 
-def _distinct(tensors: list[torch.Tensor]) -> int:
-    """How many start at different elements, since `x * x` reads less than `x * y` does."""
-    try:
-        return len(set(map(torch.Tensor.data_ptr, tensors)))
-    except RuntimeError:  # Sparse and packed tensors have no address.
-        return len(tensors)
+def _takes_any_number(traits: Traits) -> bool:
+    """`x * turn` costs the same in every turn. Only a power's cost depends on its number."""
+    return (traits.is_pointwise and traits.name != "pow") or traits.name in AT_AN_INDEX
 
 
 def _can_stand_for_others(op: Op, traits: Traits) -> bool:

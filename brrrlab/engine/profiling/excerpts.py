@@ -65,7 +65,7 @@ class Switch(Interceptor):
     ) -> Any:
         # Autograd starts each node with the setting that it found when the backward pass began.
         _enable_record_function(self._is_on)
-        out = func(*args, **kwargs)
+        out = func._op(*args, **kwargs)
         if traits.is_free or self.has_strayed:
             return out
 
