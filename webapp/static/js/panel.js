@@ -115,8 +115,10 @@ export class Panel {
   follow(run) {
     if (!run.active) return;
     watch(run.stream, run.id, (message) => {
+      // News of a run's phase changes no chart, and drawing takes the CPU, which the run may be measuring.
+      const isOnlyProgress = message.kind === "status" && message.active && run.status !== null;
       run.take(message);
-      this.attempt(() => this.render());
+      this.attempt(() => this.render({ charts: !isOnlyProgress }));
       if (run.status?.state === "failed") announceFailure(this.root, run.status.message);
       if (message.kind === "status" && !message.active) {
         this.listSources();
@@ -148,7 +150,7 @@ export class Panel {
     select.value = selected?.id ?? "";
   }
 
-  async render() {
+  async render({ charts = true } = {}) {
     const { shown, overlay, config, followed } = this;
     if (!shown) return;
     this.find("[role=status]").textContent = followed.progress ||
@@ -167,6 +169,7 @@ export class Panel {
     this.instruments.update(shown);
     this.attempt(() => this.pipeline?.update(shown));
     Object.assign(this.find("[data-csv]"), { href: shown.csv, hidden: false });
+    if (!charts) return;
 
     // Points can arrive faster than Plotly draws. Draw the newest state, and skip those between.
     this.#stale = true;
