@@ -8,6 +8,8 @@ from labs.format import folders
 from labs.format.parsing import loader
 from labs.protocol import ExperimentJob, Graded, GradeJob, Printed, WorkloadJob
 from tests import sample_lab
+from worker import settings
+from worker.supervisor import Supervisor
 
 
 def outcome(supervisor, job, **options):
@@ -52,3 +54,10 @@ def grade(supervisor, slug, challenge, source, files=None):
 def run_sample(supervisor, old="", new="", params=None, **options):
     job = ExperimentJob(slug="sums", files=sample_lab.files(old, new), experiment="sums", params=params or {})
     return outcome(supervisor, job, **options)
+
+
+def with_other_limits(supervisor, **changes):
+    """Another supervisor that forks from the same server, and so need not load PyTorch again."""
+    other = Supervisor(settings.load(device="cpu", **changes))
+    other._fork_server = supervisor._fork_server
+    return other

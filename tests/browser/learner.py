@@ -1,4 +1,7 @@
-"""Works through a lab in the browser, as a learner who has the lab's files open beside it."""
+"""Works through a lab in the browser, as a learner who has the lab's files open beside it.
+
+What takes long is awaited with `wait_for`. Whenever `expect` looks in vain, it describes the whole page.
+"""
 
 import html
 import json
@@ -51,10 +54,28 @@ def run(lab, step, section, small=True):
         section.get_by_role("button", name="Run", exact=True).click()
     else:
         section.get_by_role("button", name="Use the recording").first.click()
-    expect(section.locator(".status.done, .status.failed")).to_be_visible()
+    section.locator(".status.done, .status.failed").wait_for()
     assert "failed" not in section.locator(".status").inner_text()
-    expect(section.locator(".chart").last.locator(".point").first).to_be_attached()
+    section.locator(".chart").last.locator(".point").first.wait_for(state="attached")
     assert "no verdict" not in section.locator(".notes").first.inner_text()
+    if "cpu" in experiment.devices:
+        address = section.locator("[data-csv]").get_attribute("href").replace(".csv", ".json")
+        assert_measured_and_diagnosed(experiment, section.page.request.get(address).json()["messages"])
+
+
+def assert_measured_and_diagnosed(experiment, messages):
+    """What tests/worker/test_every_experiment.py asks of the experiments that no step runs."""
+    points = [message for message in messages if message["kind"] == "point"]
+    gaps = [message["gap"] for message in messages if message["kind"] == "gap"]
+    verdicts = {message["index"]: message["verdict"] for message in messages if message["kind"] == "verdict"}
+    assert messages[-1]["state"] == "done"
+    assert points
+    if not experiment.ranks:  # Those count what is sent, and have no diagnosis.
+        assert all(verdicts.get(index) or "pipeline" in point for index, point in enumerate(points))
+    # A gap for a point that was timed says that its diagnosis failed.
+    measured = [(point["variant"], point["params"]) for point in points]
+    assert [gap for gap in gaps if gap["failed"] or (gap["variant"], gap["params"]) in measured] == []
+    assert {each["variant"] for each in points + gaps} == set(experiment.variants)
 
 
 def question(lab, step, section):
@@ -125,7 +146,7 @@ def challenge(lab, step, section):
         section.get_by_label("What I changed").fill("All of it.")
     if step.diagnosis:
         section.get_by_role("button", name="Diagnose").click()
-        expect(section.locator(".diagnosed .headline")).to_be_visible()
+        section.locator(".diagnosed .headline").wait_for()
     submit_until_passed(section)
     if step.log:
         expect(section.locator(".attempt-log")).to_contain_text("Changed: All of it.")
@@ -136,9 +157,8 @@ def submit_until_passed(section, earlier=0):
     """A busy machine can make an honest solution too slow. Any other failure is a fault."""
     for attempt in range(earlier + 1, earlier + 5):
         section.get_by_role("button", name="Submit").click()
-        expect(section).to_contain_text(
-            re.compile(f"{attempt} attempts? so far|does not count as an attempt")
-        )
+        graded = re.compile(rf"{attempt}\s+attempts?\s+so\s+far|does\s+not\s+count\s+as\s+an\s+attempt")
+        section.filter(has_text=graded).wait_for()
         if "Too slow." not in (said := section.locator("[id^=outcome-] .notice").inner_text()):
             break
     assert "Passed." in said
@@ -148,7 +168,7 @@ def mystery(lab, step, section):
     is_recorded = section.get_by_role("button", name="Open the recording").count()
     submit(section, "Open the recording" if is_recorded else "Measure it on")
     section.get_by_text("Timeline", exact=True).click()
-    expect(section.locator(".barlayer .point").first).to_be_attached()
+    section.locator(".barlayer .point").first.wait_for(state="attached")
     for stage in range(3):
         for index in range(section.get_by_role("radio").count()):
             section.get_by_role("radio").nth(index).check()

@@ -2,7 +2,7 @@
 
 import pytest
 from django.apps import apps
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
@@ -44,6 +44,17 @@ def patterns(resolver, prefix=""):
 def contents():
     ours = [model for model in apps.get_models() if model.__module__.startswith("webapp")]
     return [list(model.objects.order_by("pk").values()) for model in ours if model.__name__ != "LabVersion"]
+
+
+class Writes:
+    """Notices each statement that may change the database. Reading all of it takes far longer than a page."""
+
+    def __init__(self):
+        self.any = False
+
+    def __call__(self, execute, sql, *rest):
+        self.any |= not sql.startswith(("SELECT", "SAVEPOINT", "RELEASE", "ROLLBACK"))
+        return execute(sql, *rest)
 
 
 @pytest.fixture
@@ -100,11 +111,11 @@ def test_each_role_reaches_only_its_own(role, world):
         path, answered = route.format(**ids), []
         for request in (person.get, lambda path: person.post(path, POSTED)):
             cookies = {name: morsel.value for name, morsel in person.cookies.items()}
-            with transaction.atomic():
+            with transaction.atomic(), connection.execute_wrapper(writes := Writes()):
                 response = request(path)
                 to_sign_in = response.status_code == 302 and response.url.startswith("/sign-in/?")
                 answered.append(response.status_code in (200, 302, 400) and not to_sign_in)
-                assert role in allowed or contents() == before, route
+                assert role in allowed or not writes.any or contents() == before, route
                 transaction.set_rollback(True)
             person.cookies.load(cookies)
             assert response.status_code < 500 and "default-src 'self'" in response["Content-Security-Policy"]

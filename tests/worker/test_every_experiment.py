@@ -1,9 +1,13 @@
-"""Every built-in experiment that a CPU can run, at its small size."""
+"""Every built-in experiment that a CPU can run, at its small size.
+
+Those that have a run step are left to tests/browser/test_course.py, which asks the same of them.
+"""
 
 import pytest
 
 from labs.format.faults import Fault
 from labs.format.parsing import loader
+from labs.format.steps.run import Run
 from labs.protocol import Kept
 from worker.handlers.checks import Checker
 
@@ -12,7 +16,7 @@ ON_A_CPU = [
     pytest.param(lab, name, id=f"{lab.slug}.{name}")
     for lab in loader.installed()
     for name, experiment in lab.experiments.items()
-    if "cpu" in experiment.devices
+    if "cpu" in experiment.devices and not lab.all(Run, of=name)
 ]
 
 

@@ -2,9 +2,7 @@
 
 import pytest
 
-from tests.jobs import execute
-from worker import settings
-from worker.supervisor import Supervisor
+from tests.jobs import execute, with_other_limits
 
 pytestmark = pytest.mark.slow
 TIGHT = {"code_memory_mib": 1500, "code_processes": 4, "code_disk_mib": 8, "code_output_kib": 32}
@@ -37,9 +35,8 @@ GREEDY = {
 
 
 @pytest.fixture(scope="module")
-def tight():
-    with Supervisor(settings.load(device="cpu", **TIGHT)) as supervisor:
-        yield supervisor
+def tight(supervisor):
+    return with_other_limits(supervisor, **TIGHT)
 
 
 @pytest.mark.parametrize("name", GREEDY)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from labs.format import folders
-from tests.jobs import execute, grade, run_sample
+from tests.jobs import execute, grade, run_sample, with_other_limits
 from tests.site import ROOT
 from tests.stand_ins import kernels
 from worker import settings
@@ -52,9 +52,8 @@ PROBES = {
 
 
 @pytest.fixture(scope="module")
-def unconfined():
-    with Supervisor(settings.load(device="cpu", unconfined=True)) as supervisor:
-        yield supervisor
+def unconfined(supervisor):
+    return with_other_limits(supervisor, unconfined=True)
 
 
 @contextlib.contextmanager
