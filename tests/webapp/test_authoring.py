@@ -15,6 +15,8 @@ from webapp.library.models import AuthoredLab, Publication
 from webapp.runs import follow_ups
 from webapp.runs.models import FollowUp, Run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def author(teacher):

@@ -8,6 +8,8 @@ from tests.webapp.classes import words
 from webapp.library import registry
 from webapp.runs.models import Execution
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_finding_falls_back_to_a_run_that_has_its_points_and_says_so(
     ada, worker, heartbeat, finish, recorded

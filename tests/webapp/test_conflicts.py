@@ -11,6 +11,8 @@ from webapp.courses.models import Assignment, Course, Mark, Member
 from webapp.editor.models import Draft, KeptText
 from webapp.library.models import AuthoredLab
 
+pytestmark = pytest.mark.slow
+
 
 def hidden(page, name):
     return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', page)[1])

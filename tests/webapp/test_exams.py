@@ -30,6 +30,7 @@ from webapp.lessons.models import Answer
 from webapp.library import registry
 from webapp.runs.models import Run
 
+pytestmark = pytest.mark.slow
 LAB = "/labs/sums/"
 STEPS = ["why", "which", "ratio", "traffic"]
 

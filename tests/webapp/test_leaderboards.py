@@ -24,6 +24,7 @@ from webapp.runs import pruning, queueing, submitting, sweeping
 from webapp.runs.models import Execution, Purpose, Run, Worker
 from webapp.teaching import doubles, erasing
 
+pytestmark = pytest.mark.slow
 FILES = loader.load(folders.TEMPLATE).files
 
 
@@ -348,7 +349,6 @@ def test_it_outlasts_pruning(room, ada, settings):
     assert not Worker.objects.exists() and room.tables() == [[("Swift", 5)]]
 
 
-@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_it_is_restored_from_a_backup(room, ada, teacher):
     room.rank(ada, "x = 1", passed(5))
@@ -360,7 +360,6 @@ def test_it_is_restored_from_a_backup(room, ada, teacher):
     assert room.tables() == [[("Swift", 5)]]
 
 
-@pytest.mark.slow
 def test_the_time_and_size_are_those_of_a_real_grading(room, ada, supervisor, heartbeat):
     run = room.queue(ada, FILES["challenges/add_up/solution.py"])
     *events, _ = supervisor.run(GradeJob(**run.execution.job, files=FILES))

@@ -16,6 +16,7 @@ from webapp.library import registry
 from webapp.runs import forecast, pruning, queueing, storing, sweeping
 from webapp.runs.models import Event, Execution, Run, Worker
 
+pytestmark = pytest.mark.slow
 LONG_AGO = timezone.now() - timedelta(minutes=5)
 
 

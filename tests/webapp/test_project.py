@@ -19,6 +19,7 @@ from webapp.operations import backing_up, restoring
 from webapp.privacy import erasure, export
 from webapp.runs.models import Purpose, Run
 
+pytestmark = pytest.mark.slow
 PAGE = "/labs/project/"
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -111,7 +112,6 @@ def test_the_log_is_exported_and_erased(ada, submit):
     assert not Answer.objects.exists() and not Run.objects.exists()
 
 
-@pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 def test_the_log_is_restored_from_a_backup(ada, submit):
     submit(timed(40), changed="Fused it.", expected="3x")
@@ -183,7 +183,6 @@ def test_its_leaderboard_ranks_second_timings_which_stay_out_of_the_log(
     assert "42 ms" not in words(ada.page(PAGE))
 
 
-@pytest.mark.slow
 def test_a_real_second_grading_is_ranked(ada, teacher, homework, submit, finish, supervisor, heartbeat):
     path = f"/classes/{homework.course_id}/leaderboard/"
     teacher.post(f"{path}switch/{homework.pk}/faster/", {"do": "on"})

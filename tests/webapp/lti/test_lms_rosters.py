@@ -11,6 +11,8 @@ from webapp.lti import rosters, services
 from webapp.lti.models import Connection, Enrolment
 from webapp.operations import backing_up, restoring
 
+pytestmark = pytest.mark.slow
+
 
 def sync():
     Connection.objects.update(roster_due_at=timezone.now())
