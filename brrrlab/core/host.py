@@ -57,11 +57,3 @@ def run_queue_wait_s() -> float:
         except OSError:  # The thread has ended.
             continue
     return total_ns / 1e9
-
-
-def own_run_queue_wait_s() -> float:
-    """The same for the calling thread alone."""
-    try:
-        return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
-    except OSError:
-        return 0

@@ -13,6 +13,7 @@ A step is listed if its kind is new or heavy, if the host was slow over it, or i
 import threading
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -21,7 +22,6 @@ from torch._C import _current_graph_task_id
 from torch._ops import OpOverload
 from torch.nn import Parameter
 
-from brrrlab.core.host import own_run_queue_wait_s
 from brrrlab.engine.counting import pricing
 from brrrlab.engine.counting.intercepting import Traits
 from brrrlab.engine.counting.matmul_flops import FORMULAS
@@ -135,7 +135,7 @@ class Skimmer(OperatorCounter):
         """How long other programs have kept this thread from a core, since we last asked."""
         thread = threading.get_ident()
         before_s = self._queued_s.get(thread)
-        self._queued_s[thread] = own_run_queue_wait_s()
+        self._queued_s[thread] = _run_queue_wait_s()
         return 0 if before_s is None else self._queued_s[thread] - before_s
 
     def _note_links(self, op: Op) -> None:
@@ -181,6 +181,14 @@ class Skimmer(OperatorCounter):
             kind = _Kind(Step(traits.name, is_backward, True), Step(traits.name, is_backward, False))
             self._kinds[key] = kind
         return kind, outputs
+
+
+def _run_queue_wait_s() -> float:
+    """How long this thread has waited for a core. Zero where the kernel does not say."""
+    try:
+        return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+    except OSError:
+        return 0
 
 
 def _takes_any_number(traits: Traits) -> bool:
