@@ -71,8 +71,9 @@ class Site:
     def owner_link(self):
         """The printed link. It works once, so whoever asks after that gets a new one."""
         link, self._unused_link = self._unused_link, None
-        if link:
-            return link
+        return link or self.new_owner_link()
+
+    def new_owner_link(self):
         command = [sys.executable, "manage.py", "signin_link"]
         return self.url + subprocess.check_output(command, cwd=ROOT, env=self.environment, text=True).strip()
 

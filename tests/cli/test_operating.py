@@ -72,6 +72,7 @@ def test_a_running_site_moves_from_sqlite_to_a_running_one_on_postgresql(site, p
     with Site(tmp_path, flags=["--no-worker", *ONE_WEB_PROCESS], DATABASE_URL=database) as moved:
         done = brrrlab("restore", tmp_path / "backup", DATABASE_URL=database)
         assert done.returncode == 0, done.stderr
+        moved.owner = Learner(moved, moved.new_owner_link())  # The printed link's account has been replaced.
         before = seen_by(learner)
         assert all(before) and seen_by(Learner(moved, moved.link_for(name))) == before
         assert moved.link_for("newcomer")
