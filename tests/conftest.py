@@ -30,6 +30,7 @@ def pytest_collection_finish():
 def site(tmp_path_factory):
     """The whole product on the CPU, with real Redis and Celery. Each test signs in as someone new."""
     with Site(tmp_path_factory.mktemp("site"), BRRRLAB_METRICS_TOKEN="for-tests") as running:
+        assert running.owner  # Now, before a test's own sign-in as the owner makes the printed link void.
         yield running
 
 
