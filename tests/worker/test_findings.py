@@ -23,8 +23,6 @@ SMALL = {path.stem for path in slow_cases.FOLDERS[0].glob("*.py") if not path.st
 NAMES = []
 for name in SAVED:
     NAMES.append(pytest.param(name, marks=[] if name.removesuffix(".fixed") in SMALL else [pytest.mark.slow]))
-# This evidence lacks the facts that show their causes. Their reports are held to every other test.
-KNOWN_MISSES = {"image_token_quantiser", "routed_feed_forward", "subtitle_beam_search", "zero_shot_species"}
 
 
 def evidence_of(name):
@@ -42,7 +40,7 @@ def kinds_of(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_slow_program_gets_its_line_and_cause_and_the_fixed_one_loses_it(name):
-    assert CASES[name].is_right(report_of(name)) == (name not in KNOWN_MISSES), kinds_of(name)
+    assert CASES[name].is_right(report_of(name)), kinds_of(name)
 
 
 def test_every_kind_has_a_program(tmp_path):
