@@ -179,18 +179,23 @@ def test_every_experiment_is_accepted_with_7_gib_free_and_a_large_one_is_not(h10
         fit.require(chain, large, shared)
 
 
-@pytest.mark.parametrize(("free_gib", "share"), [(78, 1), (14, 1), (6.5, 0.5), (3, 0.25)])
-def test_the_large_challenges_follow_the_free_memory(free_gib, share, monkeypatch):
+@pytest.mark.parametrize(
+    ("free_gib", "share", "sequences"), [(78, 1, 16), (14, 1, 4), (6.5, 0.5, 2), (3, 0.25, 2)]
+)
+def test_the_large_challenges_follow_the_free_memory(free_gib, share, sequences, monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free_gib * GIB, 80 * GIB))
     sizes = {}
     for lab in loader.installed():
         for step in lab.all(Challenge):
+            if step.ranks or step.provides or not step.timed:  # None of these has large tensors on the GPU.
+                continue
             task = {}
             exec(challenge.files(lab, step).task, task)
             sizes[step.id] = task["timed"](torch.device("cuda"))
     assert int(sizes["gelu"]["shape"]) == sizes["coalesce"]["n"] == share * 2**27
     assert (sizes["softmax"]["rows"], sizes["lookup"]["rows"]) == (share * 2**15, share * 2**18)
     assert sizes["matvec"]["rows"] == share * 24576
+    assert sizes["faster"]["batch"] == sequences
 
 
 def test_calibrating_afresh_reaches_the_users_process(monkeypatch, tmp_path, h100):
