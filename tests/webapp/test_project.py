@@ -172,15 +172,15 @@ def test_its_leaderboard_ranks_second_timings_which_stay_out_of_the_log(
     teacher.post(f"{path}switch/{homework.pk}/faster/", {"do": "on"})
     enter = f"{path}enter/{homework.boards.get().pk}/"
     too_slow = Answer.objects.get(run=submit(timed(120, None)))
-    for person, name, ms in ((ada, "Swift", 42), (bob, "Tortoise", 31)):
+    for person, name, ms in ((ada, "Swift", 41.7), (bob, "Tortoise", 31)):
         person.post(path, {"name": name})
         run = submit(timed(40), person=person, source=FILES.solution, changed="My secret.")
         person.post(enter, {"submission": Answer.objects.get(run=run).pk})
         finish(Entry.objects.latest("pk").run, [timed(ms)])
     assert ada.post(enter, {"submission": too_slow.pk}).status_code == 400
     board = words(bob.page(path))
-    assert "1 Tortoise" in board and "2 Swift 42 ms" in board and "My secret." not in board
-    assert "42 ms" not in words(ada.page(PAGE))
+    assert "1 Tortoise" in board and "2 Swift 41.7 ms" in board and "My secret." not in board
+    assert "41.7 ms" not in words(ada.page(PAGE))  # A whole number could be one that a question drew.
 
 
 def test_a_real_second_grading_is_ranked(ada, teacher, homework, submit, finish, supervisor, heartbeat):
