@@ -15,6 +15,9 @@ COLLECTIVE_KERNELS = re.compile(r"[nr]ccl|cross_device_reduce", re.I)
 GLOO = "gloo:"  # How the name of a collective between CPUs begins.
 # In a skimmed call, a step that takes the host this long is traced by itself, and stands for no other.
 SLOW_STEP_S = 1e-3
+# The operators whose values the counter looks at, for `Op.zeros` and for `Op.changes_nothing`.
+PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv")
+GATHERS = ("index", "index_select", "gather")
 
 
 class Site(NamedTuple):

@@ -14,7 +14,7 @@ import torch
 from torch._ops import OpOverload
 
 from brrrlab.engine.counting import padding
-from brrrlab.measurement.operators import Op, Zeros
+from brrrlab.measurement.operators import GATHERS, PRODUCTS, Op, Zeros
 
 FIRST_OPERATORS = 2000
 LARGE_BYTES = 2**20
@@ -26,8 +26,6 @@ LOOKS_PER_DOUBLING = 100  # The least sizes keep rising, so that a long call get
 SAMPLED_ROWS = 256
 ELEMENTS_AT_ONCE = 2**22  # This bounds the memory that a look takes.
 
-PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "mv", "addmv"}
-GATHERS = {"index", "index_select", "gather"}
 PLAIN_VALUES = (int, float, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format)
 
 

@@ -11,6 +11,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 from brrrlab.core.data import Amount
 from brrrlab.measurement.findings.base import Finding, operands, seconds
 from brrrlab.measurement.ledger import Entry, Ledger, Stake, grouped, heaviest
+from brrrlab.measurement.operators import PRODUCTS
 
 Matrix = Literal["diagonal", "one-hot", "sparse", "empty rows"]
 MAKERS: dict[str, Matrix] = {"diag": "diagonal", "diag_embed": "diagonal", "one_hot": "one-hot"}
@@ -32,7 +33,6 @@ FIXES: dict[Matrix, str] = {
         "out.index_add_(0, rows, x[rows] @ weight)  # not (is_used[:, None] * x) @ weight"
     ),
 }
-PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv")
 COPIES = ("_to_copy", "clone")
 # A narrower matrix has so few zeros that its matmul is about as quick as the alternative.
 NARROWEST = 128

@@ -8,6 +8,7 @@ from brrrlab.core.quantities import show
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import Finding, operands, seconds
 from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, grouped, heaviest
+from brrrlab.measurement.operators import GATHERS
 
 How = Literal["repeat", "layout", "cast", "join", "clone", "gather"]
 FIXES: dict[How, str] = {
@@ -43,7 +44,6 @@ CAST_IN_TRAINING = (
 LEAST = 2 * NEGLIGIBLE
 COPIES = ("clone", "_to_copy", "repeat", "cat", "stack", "constant_pad_nd")
 FEWEST_ORDERS = 3
-GATHERS = ("index", "index_select", "gather")
 
 
 class NeedlessCopy(Finding):
