@@ -16,6 +16,7 @@ MOVED = {
     "brrrlab.doctor.through_the_queue": "brrrlab.cli.doctor.through_the_queue",
     "brrrlab.doctor.trials": "brrrlab.cli.doctor.trials",
     "brrrlab.engine.counting.operators:BUNDLES": "brrrlab.engine.counting.intercepting:BUNDLES",
+    "brrrlab.engine.counting.operators:COMPOSITE": "brrrlab.engine.counting.intercepting:COMPOSITE",
     "brrrlab.engine.counting.operators:FREE": "brrrlab.engine.counting.intercepting:FREE",
     "brrrlab.engine.traces.mending": "brrrlab.engine.trace_mending",
     "brrrlab.environment": "brrrlab.core.environment",
