@@ -93,8 +93,8 @@ class Built:
         return _call(self._outputs[name], self._offered | {"call": self, "path": path})
 
 
-def size_that_fits(device: Any, size: int, bytes_each: int) -> int:
-    """For a challenge's `timed`: `size`, or a half or a quarter of it if the GPU's free memory asks for that.
+def size_that_fits(device: Any, size: int, bytes_each: int, halvings: int = 2) -> int:
+    """For a challenge's `timed`: `size`, halved up to `halvings` times if the GPU's free memory is short.
 
     `bytes_each` is what one unit of the size costs the submission and the float64 reference together.
     """
@@ -103,11 +103,11 @@ def size_that_fits(device: Any, size: int, bytes_each: int) -> int:
     if device.type != "cuda":
         return size
     free_bytes, _total_bytes = torch.cuda.mem_get_info(device)
-    for fitted in (size, size // 2):
-        if fitted * bytes_each <= free_bytes - OTHER_PLAYER_BYTES:
-            return fitted
-    # Any less would be too brief to time fairly. It is then better to fail for want of memory.
-    return size // 4
+    # Much less would be too brief to time fairly. It is then better to fail for want of memory.
+    for _ in range(halvings):
+        if size * bytes_each > free_bytes - OTHER_PLAYER_BYTES:
+            size //= 2
+    return size
 
 
 def _call(function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:

@@ -5,7 +5,6 @@ from labs.authoring import size_that_fits
 
 TOLERANCE = 5e-4  # As in lab.md.
 FLOAT32_ROUNDING = 5e-7
-BYTES_FOR_EACH_SEQUENCE = 2 * 10**9
 ON_A_CPU = {"batch": 2, "sequence": 768, "width": 32, "heads": 2, "layers": 2, "vocabulary": 1027}
 ON_A_GPU = {"batch": 16, "sequence": 1024, "width": 512, "heads": 8, "layers": 4, "vocabulary": 8195}
 
@@ -15,11 +14,7 @@ def timed(device):
         return ON_A_CPU
     # The submission and the judge may each hold the starter's tensors. The rest is to spare, which also
     # keeps the starter within the time limit on small cards, since those are slow too.
-    batch = size_that_fits(device, ON_A_GPU["batch"], BYTES_FOR_EACH_SEQUENCE)
-    if (
-        size_that_fits(device, batch, BYTES_FOR_EACH_SEQUENCE) < batch
-    ):  # Not even a quarter fits, as with 8 GB.
-        batch = 2
+    batch = size_that_fits(device, ON_A_GPU["batch"], bytes_each=2 * 10**9, halvings=3)
     return ON_A_GPU | {"batch": batch}
 
 
