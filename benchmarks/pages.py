@@ -4,7 +4,6 @@ python -m benchmarks.pages [FOLDER FOR SCREENSHOTS]
 """
 
 import itertools
-import shutil
 import statistics
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from playwright.sync_api import Browser, Page, Route, sync_playwright
 
 from benchmarks import furnishing, running
+from tests.browser import chromium
 from tests.browser.auditing import SHIFTS, faults, scroll_through
 
 
@@ -74,7 +74,7 @@ def main() -> None:
     with running.site(worker=True, **furnishing.SINGLE_SIGN_ON) as site:
         paths = furnishing.furnish(site)
         with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            browser = playwright.chromium.launch(executable_path=chromium.find())
             for width in (1440, 390):
                 loading(browser, site, [path for path in paths if path.startswith("/labs/")], width)
             audit(browser, site, paths, shots)

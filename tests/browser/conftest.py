@@ -1,18 +1,17 @@
-import shutil
 import uuid
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser import chromium
+
 PATIENCE_MS = 180_000
-BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
-"""The first is the same engine without a window's toolbars, which cost the others two seconds a test."""
 
 
 @pytest.fixture(scope="module")
 def browser():
     """Per module: Playwright's event loop would make Django refuse the queries of later tests."""
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    program = chromium.find()
     if program is None:
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=PATIENCE_MS)
