@@ -227,14 +227,66 @@ def test_a_call_within_the_limit_is_counted_as_ever():
     ]
 
 
-def test_a_call_that_keeps_meeting_new_shapes_is_not_skimmed():
+def test_a_call_that_keeps_meeting_far_different_shapes_is_not_skimmed():
     def call():
-        for rows in range(1, 30):
-            BIG[:rows].cos()
-            loop(4)
+        for rows, columns in itertools.product([1, 2, 4, 8, 16, 32], repeat=2):
+            BIG[:rows, :columns].cos()
+            loop(2)
 
     count, _ = count_of(call)
-    assert not count.steps and len(count.ops) == 29 * 9
+    assert not count.steps and len(count.ops) == 36 * 5
+
+
+def grows_by_cat():
+    rows = BIG[:200]
+    for _ in range(2 * TURNS):
+        rows = torch.cat([rows, BIG[:1]])
+
+
+def decodes_without_a_cache():
+    tokens = torch.zeros(400, 384)
+    for length in range(200, 200 + TURNS):
+        tokens[length] = (tokens[:length] @ BIG)[-1]
+
+
+def writes_through_masks():
+    out, indices = torch.zeros(1000), torch.arange(1000)
+    for turn in range(2 * TURNS):
+        out.index_put_((indices < 500 + turn * 37 % 100,), X[0], accumulate=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", [grows_by_cat, decodes_without_a_cache, writes_through_masks])
+def test_sizes_that_drift_are_skimmed_and_their_totals_kept(call):
+    skimmed, full = count_of(call)[0], count_of(call, most_in_full=10**6)[0]
+    assert len(skimmed.ops) < len(full.ops) / 2 and sum(op.calls for op in skimmed.ops) == len(full.ops)
+    assert (skimmed.flops, skimmed.matmul_flops) == (full.flops, full.matmul_flops)
+    assert skimmed.bytes == pytest.approx(full.bytes, abs=len(full.ops))  # Each mean is a whole number.
+
+
+def test_an_example_stands_only_for_steps_of_its_own_layout_and_nearly_its_size():
+    def call():
+        for turn in range(2 * TURNS):
+            {100: BIG[:64, :64].T, 200: BIG[:72, :64]}.get(turn, BIG[:64, :64]).sum(0)
+
+    count, _ = count_of(call)
+    odd = [op for op in count.ops if (op.shapes, op.strides) != (((64, 64),), ((384, 1),))]
+    assert count.steps and [op.calls for op in odd] == [1, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "kind", "turns"),
+    [(grows_by_cat, "growing_cat", 2 * TURNS - 1), (decodes_without_a_cache, "recomputed_prefix", TURNS)],
+)
+def test_the_faults_of_a_growing_loop_are_found_though_it_is_skimmed(call, kind, turns):
+    evidence = evidence_of(call)
+    evidence.wall_s = sum(span.op.calls * span.duration_s for span in evidence.trace.host if span.op)
+    report = diagnosis.diagnose(evidence)
+    [found] = [found for found in report.findings if found.kind == kind]
+    assert report.untraced_operators and found.turns == turns
+    if kind == "growing_cat":
+        assert found.result_bytes == pytest.approx((200 + 2 * TURNS) * BIG[0].nbytes, rel=0.1)
 
 
 @pytest.mark.parametrize("change", [-10, 10])

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from functools import cache, partial
 from types import FrameType
+from uuid import uuid4
 
 import torch
 
@@ -29,7 +30,9 @@ class Origins:
 
     def __init__(self, locator: Locator) -> None:
         self._locator = locator
-        self._sites_by_stack: dict[tuple[int, ...], Site] = {}
+        self._stack_numbers: dict[tuple[int, ...], int] = {}
+        self._outer_stack = f"_brrrlab_stack_{uuid4().hex}"  # Another counter's numbers mean other stacks.
+        self._sites_by_stack: dict[int, Site] = {}
         self._forward_sites: dict[int, Site] = {}
         self._last_backward_site = NOWHERE
         self._nodes_looked_at = 0
@@ -48,6 +51,10 @@ class Origins:
     ) -> None:
         """`made` are the tensors that the operator allocated."""
         op.site = self.site_of(op.backward, op.family == "transfer", inputs, caller)
+        self.note_listed(op, made)
+
+    def note_listed(self, op: Op, made: list[torch.Tensor]) -> None:
+        """As `place`, for an operator that has its site."""
         storages = self.note_result(op, made)
         op.held_bytes = self.held_bytes
         if op.matmul_flops:
@@ -82,19 +89,27 @@ class Origins:
 
     def _locate(self, caller: FrameType | None) -> Site:
         """A long call returns to the same few stacks, and knowing one again is quicker than reading it."""
-        frame = caller
-        positions: list[int] = []
-        module = None
-        while frame is not None and (code := frame.f_code) is not RUN:
-            positions += (id(code), frame.f_lasti)
-            if module is None and code is MODULE_CALL:
-                module = frame.f_locals["self"]
-            frame = frame.f_back
-        stack = (id(module), *positions)
+        stack = self._number_of_stack(caller)
         site = self._sites_by_stack.get(stack)
         if site is None:
             site = self._sites_by_stack[stack] = self._locator.locate(caller)
         return site
+
+    def _number_of_stack(self, frame: FrameType | None) -> int:
+        """Two stacks get one number if they are at the same instructions, in the same modules."""
+        positions: list[int] = []
+        while frame is not None and (code := frame.f_code) is not RUN:
+            positions += (id(code), frame.f_lasti)
+            if code is MODULE_CALL:
+                # The stack outside cannot change until this call returns. So we leave its number among the
+                # call's variables, where it is forgotten at just that moment.
+                variables = frame.f_locals
+                if self._outer_stack not in variables:
+                    variables[self._outer_stack] = self._number_of_stack(frame.f_back)
+                positions += (id(variables["self"]), variables[self._outer_stack])
+                break
+            frame = frame.f_back
+        return self._stack_numbers.setdefault(tuple(positions), len(self._stack_numbers))
 
     def _is_forward(self, inputs: list[torch.Tensor]) -> bool:
         """Outside any module: what comes before the backward pass, or what the next one will go through."""

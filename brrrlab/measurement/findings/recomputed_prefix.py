@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import prod
 from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Tally
 from brrrlab.measurement import dataflow
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, operands, times
-from brrrlab.measurement.ledger import Entry, Ledger, Stake, heaviest
+from brrrlab.measurement.ledger import Entry, Ledger, Stake, calls_in, heaviest
 
 FEWEST_TURNS = 4
 
@@ -30,17 +31,19 @@ class RecomputedPrefix(Finding):
         depths = dataflow.matmul_depths(ledger.entries)
         stake: Stake = {}
         for matmuls, matrix_bytes in growing:
-            if depths[matmuls[-1]] == depths[matmuls[0]]:
+            if max(depths[entry] for entry in matmuls) == depths[matmuls[0]]:
                 continue  # No turn needs the one before, so these are separate inputs of rising size.
-            new_flops = matmuls[1].op.matmul_flops - matmuls[0].op.matmul_flops
+            new_size = _size_of(matmuls[1]) - _size_of(matmuls[0])
             # With a cache, each turn would still read the weights, and multiply its new rows.
             reading_s = matrix_bytes / ledger.ceilings["memory"] / WELL_TUNED
             for entry in matmuls[1:]:
-                stake[entry] = entry.busy_s - max(reading_s, entry.busy_s * new_flops / entry.op.matmul_flops)
+                stake[entry] = entry.busy_s - max(reading_s, entry.busy_s * new_size / _size_of(entry))
         if place := ledger.claim(stake, idle=False):
             main = heaviest(stake, place)
             turns = next(reuse.matmuls for reuse in growing if main in reuse.matmuls)
-            yield cls(**place, turns=len(turns), first=operands(turns[0].op), last=operands(turns[-1].op))
+            yield cls(
+                **place, turns=calls_in(turns), first=operands(turns[0].op), last=operands(turns[-1].op)
+            )
 
     @property
     def title(self) -> str:
@@ -63,5 +66,16 @@ class RecomputedPrefix(Finding):
 
 def _grows(matmuls: list[Entry]) -> bool:
     """Whether each has more work than the last, and always by the same amount."""
-    increases = {later.op.matmul_flops - earlier.op.matmul_flops for earlier, later in pairwise(matmuls)}
-    return len(increases) == 1 and min(increases) > 0
+    increases = [_size_of(later) - _size_of(earlier) for earlier, later in pairwise(matmuls)]
+    if min(increases) <= 0:
+        return False
+    if calls_in(matmuls) == len(matmuls):
+        return len(set(increases)) == 1
+    # The call was skimmed, so there are turns between those that we see.
+    are_whole_turns = all(increase % increases[0] == 0 for increase in increases)
+    return are_whole_turns and sum(increases) // increases[0] < calls_in(matmuls)
+
+
+def _size_of(matmul: Entry) -> int:
+    """With the same weights, its work is in step with the size of its result."""
+    return prod(matmul.op.out_shape)
