@@ -61,9 +61,10 @@ class Evidence:
 
     def floor_s(self, op: Op) -> float:
         figures = (op.matmul_flops, op.instructions, op.bytes, op.dtype, op.family)
-        if figures not in self._floors_s:
-            self._floors_s[figures] = max(self.compute_floor_s(op), self.memory_floor_s(op))
-        return self._floors_s[figures]
+        floor_s = self._floors_s.get(figures)
+        if floor_s is None:
+            floor_s = self._floors_s[figures] = max(self.compute_floor_s(op), self.memory_floor_s(op))
+        return floor_s
 
     @cached_property
     def _floors_s(self) -> dict[tuple[object, ...], float]:

@@ -117,7 +117,7 @@ class Timer:
         if laps[0].wall_s < VERY_LONG_CALL_S:
             return None
         meanwhile(take_a_lap)
-        while len(laps) < FEWEST_LONG_LAPS:
+        while len(laps) < FEWEST_LONG_LAPS and not _two_agree(laps):
             take_a_lap()
         times_s = [lap.wall_s for lap in laps]
         wall_s = statistics.median(times_s)
@@ -181,6 +181,11 @@ class Timer:
             host_s=statistics.median(lap.host_s for lap in laps),
             wall_s=statistics.median(lap.wall_s for lap in laps),
         )
+
+
+def _two_agree(laps: list[Lap]) -> bool:
+    """The median of three lies between any two of them. So if two agree, a third can change little."""
+    return len(laps) == 2 and math.isclose(laps[0].wall_s, laps[1].wall_s, rel_tol=STEADY_WALL)
 
 
 def _fewest_laps(wall_s: float) -> int:

@@ -175,6 +175,10 @@ class Ledger:
         """The entries that pass the test, and still have time that no finding has claimed."""
         return [entry for entry in self.entries if (entry.busy_s or entry.idle_s) and test(entry)]
 
+    def could_matter(self, entries: Iterable[Entry], least: float = NEGLIGIBLE) -> bool:
+        """Whether all of their busy time would be enough to claim. If not, a costly search can be spared."""
+        return sum(entry.calls * entry.busy_s for entry in entries) >= least * self.wall_s
+
     def claim(
         self, stake: Stake, busy: bool = True, idle: bool = True, least: float = NEGLIGIBLE
     ) -> Place | None:
@@ -183,13 +187,16 @@ class Ledger:
         time_s = sum(stake.values())
         if time_s < least * self.wall_s:
             return None
-        lines = ranked((entry.line, seconds) for entry, seconds in stake.items() if entry.site.line)
+        by_site = ranked((entry.site, seconds) for entry, seconds in stake.items())
+        lines = ranked(((site.file, site.line), seconds) for site, seconds in by_site if site.line)
         file, line = lines[0][0] if lines else ("", 0)
         other_lines = []
         for (other_file, other_line), seconds in lines[1 : MAX_OTHER_LINES + 1]:
             if other_file == file and seconds > NEGLIGIBLE * time_s:
                 other_lines.append(other_line)
-        module = self._main_module({entry: stake[entry] for entry in stake if entry.line == (file, line)})
+        module = self._main_module(
+            {site: seconds for site, seconds in by_site if (site.file, site.line) == (file, line)}
+        )
         for entry in stake:
             if busy:
                 entry.busy_s = 0
@@ -197,10 +204,10 @@ class Ledger:
                 entry.idle_s = 0
         return Place(file=file, line=line, module=module, other_lines=other_lines, time_s=time_s)
 
-    def _main_module(self, stake: Stake) -> str:
+    def _main_module(self, stake: dict[Site, float]) -> str:
         """The deepest module that holds most of the stake, together with its twins in the other layers."""
         by_module: dict[str, float] = defaultdict(float)
-        for module, seconds in ranked((entry.site.module, seconds) for entry, seconds in stake.items()):
+        for module, seconds in ranked((site.module, seconds) for site, seconds in stake.items()):
             for name in self.program.lineage(module):
                 by_module[name] += seconds
         by_pattern = dict(ranked((_twins(name), seconds) for name, seconds in by_module.items()))

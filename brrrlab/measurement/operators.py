@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Shapes = tuple[tuple[int, ...], ...]
@@ -112,7 +113,7 @@ class Op:
     @property
     def plain_name(self) -> str:
         """`aten::add_` and `aten::add` are both `add`."""
-        return self.name.removeprefix("aten::").removesuffix("_")
+        return _plain_name(self.name)
 
     @property
     def flops(self) -> float:
@@ -125,6 +126,11 @@ class Op:
     @property
     def device_kind(self) -> str:
         return "cuda" if self.on_gpu else "cpu"
+
+
+@lru_cache(maxsize=2**12)
+def _plain_name(name: str) -> str:
+    return name.removeprefix("aten::").removesuffix("_")
 
 
 class Step(NamedTuple):

@@ -37,6 +37,18 @@ def test_device_time_is_cold_and_wall_time_is_hot(clock):
     assert (result.device_s, result.wall_s) == pytest.approx((0.002, 0.001))
 
 
+@pytest.mark.parametrize(("laps_s", "wall_s"), [([1, 1.02], 1.01), ([1, 1.5, 1.1], 1.1)])
+def test_a_very_long_call_gets_a_third_lap_only_if_two_disagree(clock, laps_s, wall_s):
+    remaining = list(laps_s)
+
+    def call():
+        clock.now += remaining.pop(0)
+
+    timer = timing.Timer(devices.describe("cpu"))
+    result = timer.measure_if_very_long(call, meanwhile=lambda take_a_lap: take_a_lap())
+    assert (result.wall_s, result.samples, remaining) == (pytest.approx(wall_s), len(laps_s), [])
+
+
 def test_an_outlier_moves_neither_the_median_nor_the_bars(clock):
     result = measure(clock, itertools.chain([0.001] * 3, [0.03], itertools.repeat(0.001)))
     assert (result.device_s, result.device_high_s) == pytest.approx((0.002, 0.002))

@@ -1,8 +1,8 @@
 """Measures somebody's own code. Unlike a lab's, its time is attributed to its lines, and a call may be long.
 
-A diagnosis should cost no more than about ten calls. Of a long call we make one to warm up, three to time
-(reading the gauges meanwhile), one to count and one to trace. Counting and tracing an operator costs far more
-than running a tiny one, so a call of very many of those is skimmed.
+A diagnosis should cost no more than about ten calls. Of a long call we make one to warm up, two or three to
+time (reading the gauges meanwhile), one to count and one to trace. Counting and tracing an operator costs far
+more than running a tiny one, so a call of very many of those is skimmed.
 """
 
 import gc
@@ -87,13 +87,16 @@ class OwnCodeRunner(SweepRunner):
         self.timed.append(Timed(case=number, wall_s=point.wall_s))
 
     def _time(self, timer: Timer, call: Call, case: SweepCase, seen: _WhileTimed) -> Timing:
-        def read_gauges(repeated: Call) -> None:
-            if case.gauges and seen.readings is None:
-                seen.readings = instruments.read_gauges(repeated, self.device, self.counters)
+        def read_gauges_between_laps(take_a_lap: Call) -> None:
+            if case.gauges:
+                seen.readings = backends.of(self.device).read_gauges_at_once(take_a_lap, self.counters)
 
         with loaders.watch(self.locator) as waiting:
-            timing = timer.measure_if_very_long(call, meanwhile=read_gauges) or timer.measure(call)
-        read_gauges(call)
+            timing = timer.measure_if_very_long(call, read_gauges_between_laps)
+            is_brief = timing is None
+            timing = timing or timer.measure(call)
+        if case.gauges and is_brief:
+            seen.readings = instruments.read_gauges(call, self.device, self.counters)
         if not waiting.batches:
             return timing
         lap = partial(backends.of(self.device).lap, call)

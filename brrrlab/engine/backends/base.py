@@ -139,6 +139,10 @@ class Backend(ABC):
     def read_gauges(self, call: Call, counters: bool) -> dict[str, float]:
         """How hard the device works while `call` repeats. `counters` allows its activity counters."""
 
+    def read_gauges_at_once(self, call: Call, counters: bool) -> dict[str, float]:
+        """The same for a long call that has only just run, so that the gauges need no time to settle."""
+        return self.read_gauges(call, counters)
+
     @abstractmethod
     def profile(self, call: Call, wall_s: float, detailed: bool = True) -> tuple[list[Event], int]:
         """The profiler's events for one call, and the most bytes that it held beyond what it started with.

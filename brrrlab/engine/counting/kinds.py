@@ -14,7 +14,7 @@ from brrrlab.engine.counting.price_list import Price
 from brrrlab.measurement.operators import Op, Site, Step
 
 # The most that a size, the bytes or the FLOPs may differ from those of a kind's first step, as a ratio.
-# Examples are mostly a kind's earliest steps, so the time of a growing operator can read half as much too low.
+# Examples are mostly a kind's earliest steps, so a growing operator's time can read 5% too low.
 SIMILAR = 1.1
 MOST_COMPARED = 64  # Of the latest kinds at one site, so that sizes at random take no quadratic time.
 FIGURES = ("matmul_flops", "other_flops", "instructions", "read_bytes", "write_bytes")
@@ -82,7 +82,7 @@ class Kinds:
 
 
 def _form_of(op: Op) -> tuple[object, ...]:
-    """All but the sizes. A layout is the order of an operand's strides: a transposed one may be far slower."""
+    """All but the sizes. A layout is the order of an operand's strides, which can matter greatly."""
     layouts = tuple(tuple(sorted(range(len(strides)), key=strides.__getitem__)) for strides in op.strides)
     return op.name, op.family, op.dtype, op.dtypes, op.on_gpu, op.dim, op.uncounted, layouts
 

@@ -4,8 +4,8 @@
     listed   a b a b             a b         M c d c d         c d
 
 Each operator is a *step*, and like steps are of one *kind*: see kinds.py. Only some are *listed*, with the
-tensors that they touched, and only those will be traced. The rest are tallied, and shared out among the listed
-ones of their kind. So the totals cover every step.
+tensors that they touched, and only those will be traced. The rest are tallied, and shared out among the
+listed ones of their kind. So the totals cover every step.
 
 A step is listed if its kind is new or heavy, if the host was slow over it, or if a regular sample is due.
 """
@@ -22,6 +22,7 @@ from brrrlab.engine.counting.intercepting import Traits
 from brrrlab.engine.counting.kinds import Kind, Kinds
 from brrrlab.engine.counting.operators import OperatorCounter, Priced
 from brrrlab.engine.counting.origins import Origins
+from brrrlab.engine.counting.price_list import Price
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import SLOW_STEP_S, Access, Op, Step
 
@@ -44,6 +45,7 @@ class Skimmer(OperatorCounter):
         self.steps: list[Step] = []
         self.has_skipped = False
         self._most_in_full = most_in_full
+        self._early_steps: list[tuple[Traits, Price, bool, bool, int]] = []
         self._kinds = Kinds()
         self._repeats = 0
         self._excerpt_ends = 0
@@ -73,51 +75,71 @@ class Skimmer(OperatorCounter):
         step_s = time.perf_counter() - self._last_step_s
         is_slow = step_s >= SLOW_STEP_S and step_s - self._newly_queued_s() >= SLOW_STEP_S
         call = self._price(func, traits, args, kwargs, out, caller)
-        kind = self._kinds.of(traits.name, call.price, call.site, call.is_backward)
-        position = len(self.steps)
-        is_new = len(kind.examples) < (
-            FEWEST_EXAMPLES_OF_AN_OUTGROWTH if kind.is_outgrowth else FEWEST_EXAMPLES
-        )
         # A handwritten kernel, for one, is counted between two steps. It is traced with the second.
         follows_other_work = len(self.ops) > self._ops_after_last_step
-        if is_new or follows_other_work or position % SAMPLE_EVERY_STEPS == 0:
-            self._excerpt_ends = position + EXCERPT_STEPS
-
-        if is_slow or position < self._excerpt_ends:
-            self._list_for_tracing(call, kind, is_slow)
+        if len(self._early_steps) < self._most_in_full:
+            # Most calls end before they could be skimmed, so the choice among these steps is put off.
+            self._early_steps.append((traits, call.price, is_slow, follows_other_work, len(self.ops)))
+            self._list(call)
         else:
-            self._tally(call, kind, position)
+            if not self.steps:
+                self._choose_among_early_steps()
+            self._count_late_step(call, is_slow, follows_other_work)
         self._ops_after_last_step = len(self.ops)
         self._last_step_s = time.perf_counter()
 
-    def _list_for_tracing(self, call: Priced, kind: Kind, is_slow: bool) -> None:
-        # What leads up to a loop happens once, and the profiler is slow just after it is switched on.
-        is_typical = kind.was_seen and not is_slow and self.steps[-1].is_listed
-        kind.was_seen = True
-        self.steps.append(kind.listed)
-        op = self._list(call)
-        if self._unlisted_results:
-            self._note_links(op)
-        if is_typical and op.bytes < HEAVY_BYTES and op.flops < HEAVY_FLOPS:
-            kind.examples.append(op)
+    def _choose_among_early_steps(self) -> None:
+        for traits, price, is_slow, follows_other_work, index in self._early_steps:
+            op = self.ops[index]
+            kind = self._kinds.of(traits.name, price, op.site, op.backward)
+            if self._is_to_be_listed(kind, is_slow, follows_other_work):
+                self._note_listed(kind, op, is_slow)
+            else:
+                self._note_counted_anyway(index, traits)
+                self._tally(kind, price, op.held_bytes)
 
-    def _tally(self, call: Priced, kind: Kind, position: int) -> None:
-        self.steps.append(kind.unlisted)
-        kind.repeats[call.price] += 1
-        self._repeats += 1
+    def _count_late_step(self, call: Priced, is_slow: bool, follows_other_work: bool) -> None:
+        kind = self._kinds.of(call.traits.name, call.price, call.site, call.is_backward)
+        if self._is_to_be_listed(kind, is_slow, follows_other_work):
+            self._note_listed(kind, self._list(call), is_slow)
+            return
         # An excerpt is dearer to trace than as many steps of a whole call, so most must be left out.
-        if position < self._most_in_full or 2 * self._repeats < position:
-            self._counted_anyway.add(len(self.ops))
-            op = self._list(call)
-            if call.traits.allocates:
-                for access in op.writes:
-                    self._unlisted_results.add(access.storage)
+        if 2 * self._repeats < len(self.steps):
+            self._list(call)
+            self._note_counted_anyway(len(self.ops) - 1, call.traits)
         else:
             self.has_skipped = True
             for storage in self.origins.note_result(kind.examples[0], call.made):
                 self._unlisted_results.add(storage.data_ptr())
-        if self.origins.held_bytes > kind.most_held_bytes:
-            kind.most_held_bytes = self.origins.held_bytes
+        self._tally(kind, call.price, self.origins.held_bytes)
+
+    def _is_to_be_listed(self, kind: Kind, is_slow: bool, follows_other_work: bool) -> bool:
+        position = len(self.steps)
+        wanted = FEWEST_EXAMPLES_OF_AN_OUTGROWTH if kind.is_outgrowth else FEWEST_EXAMPLES
+        if len(kind.examples) < wanted or follows_other_work or position % SAMPLE_EVERY_STEPS == 0:
+            self._excerpt_ends = position + EXCERPT_STEPS
+        return is_slow or position < self._excerpt_ends
+
+    def _note_listed(self, kind: Kind, op: Op, is_slow: bool) -> None:
+        # What leads up to a loop happens once, and the profiler is slow just after it is switched on.
+        is_typical = kind.was_seen and not is_slow and self.steps[-1].is_listed
+        kind.was_seen = True
+        self.steps.append(kind.listed)
+        self._note_links(op)
+        if is_typical and op.bytes < HEAVY_BYTES and op.flops < HEAVY_FLOPS:
+            kind.examples.append(op)
+
+    def _note_counted_anyway(self, index: int, traits: Traits) -> None:
+        self._counted_anyway.add(index)
+        if traits.allocates:
+            self._unlisted_results.update(access.storage for access in self.ops[index].writes)
+
+    def _tally(self, kind: Kind, price: Price, held_bytes: int) -> None:
+        self.steps.append(kind.unlisted)
+        self._repeats += 1
+        kind.repeats[price] += 1
+        if held_bytes > kind.most_held_bytes:
+            kind.most_held_bytes = held_bytes
 
     def _newly_queued_s(self) -> float:
         """How long other programs have kept this thread from a core, since we last asked."""

@@ -1,7 +1,7 @@
 """Shares out the wall time among the regimes."""
 
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections import defaultdict
+from operator import itemgetter
 
 from brrrlab.engine import rules
 from brrrlab.engine.diagnosis import stretches
@@ -87,14 +87,9 @@ def _staging(busy_spans: list[Span], evidence: Evidence) -> list[Span]:
     return staging
 
 
-class _Edge(NamedTuple):
-    """A moment at which a span starts or ends."""
-
-    time_s: float
-    change: int  # +1 at a start, and -1 at an end.
-    regime: Regime | None  # None for staging, which is not the device's work.
-    is_collective: bool = False
-    calls: int = 1  # How many spans it stands for, in a skimmed call.
+# A moment at which a span starts (+1) or ends (-1). Then the span's regime, which is None for staging,
+# whether it is a collective, and how many spans it stands for. A plain tuple, because there are very many.
+_Edge = tuple[float, int, Regime | None, bool, int]
 
 
 def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace) -> tuple[Shares, Shares]:
@@ -102,22 +97,23 @@ def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace
 
     Nothing changes between one edge and the next, so each such stretch is booked as a whole.
     """
-    edges = [_Edge(trace.duration_s, 0, None), _Edge(trace.earlier_s, 0, None)]  # So that gaps end there too.
+    # So that gaps end at these moments too.
+    edges: list[_Edge] = [(trace.duration_s, 0, None, False, 1), (trace.earlier_s, 0, None, False, 1)]
     for span in busy_spans:
         kind = (span.regime, is_collective(span), trace.calls_of(span))
-        edges += [_Edge(span.start_s, +1, *kind), _Edge(span.end_s, -1, *kind)]
+        edges += [(span.start_s, +1, *kind), (span.end_s, -1, *kind)]
     for span in staging:
-        edges += [_Edge(span.start_s, +1, None), _Edge(span.end_s, -1, None)]
-    edges.sort(key=lambda edge: edge.time_s)
+        edges += [(span.start_s, +1, None, False, 1), (span.end_s, -1, None, False, 1)]
+    edges.sort(key=itemgetter(0))
 
     busy: Shares = defaultdict(float)
     gaps: Shares = defaultdict(float)
-    open_spans: Counter[Regime | None] = Counter()
-    open_calls: Counter[Regime | None] = Counter()
+    open_spans: dict[Regime | None, int] = defaultdict(int)
+    open_calls: dict[Regime | None, int] = defaultdict(int)
     open_collectives = open_collective_calls = 0
-    now_s = min(0.0, edges[0].time_s)  # By the GPU's clock, a kernel may start just before the call.
-    for edge in edges:
-        stretch_s = edge.time_s - now_s
+    now_s = min(0.0, edges[0][0])  # By the GPU's clock, a kernel may start just before the call.
+    for time_s, change, edge_regime, is_of_a_collective, calls in edges:
+        stretch_s = time_s - now_s
         if stretch_s > 0:
             running = [regime for regime, spans in open_spans.items() if regime and spans > 0]
             if running:
@@ -128,16 +124,16 @@ def _walk_the_timeline(busy_spans: list[Span], staging: list[Span], trace: Trace
             elif trace.earlier_s and now_s < trace.earlier_s:
                 pass  # The GPU is still at work on the step before.
             elif open_spans[None] > 0:
-                gaps["communication"] += trace.sampling.whole_s(now_s, edge.time_s)
+                gaps["communication"] += trace.sampling.whole_s(now_s, time_s)
             else:
-                gaps["overhead"] += trace.sampling.whole_s(now_s, edge.time_s)
-        if edge.is_collective:
-            open_collectives += edge.change
-            open_collective_calls += edge.change * edge.calls
+                gaps["overhead"] += trace.sampling.whole_s(now_s, time_s)
+        if is_of_a_collective:
+            open_collectives += change
+            open_collective_calls += change * calls
         else:
-            open_spans[edge.regime] += edge.change
-            open_calls[edge.regime] += edge.change * edge.calls
-        now_s = edge.time_s
+            open_spans[edge_regime] += change
+            open_calls[edge_regime] += change * calls
+        now_s = time_s
     if stalled_s := min(gaps.get("overhead", 0), sum(end_s - start_s for start_s, end_s in trace.stalls)):
         gaps["overhead"] -= stalled_s
         gaps["unexplained"] += stalled_s

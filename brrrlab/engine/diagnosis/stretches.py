@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from operator import itemgetter
 
 from brrrlab.engine.profiling.host_log import HostLog
 from brrrlab.engine.profiling.trace import DRIVER_CALLS, Trace
@@ -42,17 +43,22 @@ def long_gaps(trace: Trace, host: HostLog) -> Iterator[tuple[float, float, Site]
     occupied = [(mark.start_s, mark.end_s, mark.site) for mark in host.marks]
     for span in trace.host:
         # Other spans, such as the one around an optimiser's step, have Python inside them.
-        if span.op or span.name.startswith(("aten::", GLOO)) or span.category in DRIVER_CALLS:
-            occupied.append((span.start_s, span.end_s, span.op.site if span.op else NOWHERE))
+        if span.op:
+            occupied.append((span.start_s, span.end_s, span.op.site))
+        elif span.parent and span.parent.op:
+            continue  # It lies inside one that we have.
+        elif span.name.startswith(("aten::", GLOO)) or span.category in DRIVER_CALLS:
+            occupied.append((span.start_s, span.end_s, NOWHERE))
     occupied += [(each.start_s, each.end_s, NOWHERE) for each in trace.sampling.untraced]
     returned_s = min(host.returned_s, trace.duration_s)
     occupied.append((returned_s, trace.duration_s, NOWHERE))
-    occupied.sort(key=lambda interval: interval[0])
+    occupied.sort(key=itemgetter(0))
 
     until_s, last_site = 0.0, NOWHERE
     for start_s, end_s, site in occupied:
         if start_s - until_s >= LONG_S:
             yield until_s, start_s, last_site
-        until_s = max(until_s, end_s)
+        if end_s > until_s:
+            until_s = end_s
         if site.line:
             last_site = site

@@ -13,58 +13,58 @@ from brrrlab.measurement.report import MAX_DEPTH, MAX_SPANS, Bar, Flame, Timelin
 
 MAX_FLAMES = 500
 NOT_TRACED = "not traced: "  # The page knows such a bar by this start of its name.
+Row = tuple[int, int]  # A lane, and a depth in it.
+
+
+class _Lanes:
+    """The host's lanes come first. A thread and a stream may have the same number, so they are kept apart."""
+
+    def __init__(self, trace: Trace) -> None:
+        threads = dict.fromkeys([span.thread for span in trace.host])
+        streams = dict.fromkeys([span.thread for span in trace.device])
+        self.host = {thread: lane for lane, thread in enumerate(threads)}
+        self.device = {stream: lane for lane, stream in enumerate(streams, start=len(threads))}
+        self.labels = [f"CPU thread {lane + 1}" for lane in self.host.values()]
+        self.labels += [f"GPU stream {stream}" for stream in streams]
+
+    def row_on_host(self, span: Span) -> Row:
+        depth = 0
+        outer = span.parent
+        while outer and depth < MAX_DEPTH:
+            depth, outer = depth + 1, outer.parent
+        return self.host[span.thread], depth
 
 
 def timeline(trace: Trace, most_bars: int = MAX_SPANS) -> Timeline:
-    # The host's lanes come first. A thread and a stream may have the same number, so they are kept apart.
-    lane_labels: list[str] = []
-    host_lanes: dict[int, int] = {}
-    rows: dict[Span, tuple[int, int]] = {}  # Each span's lane and depth.
-    for span in trace.host:
-        if span.thread not in host_lanes:
-            host_lanes[span.thread] = len(lane_labels)
-            lane_labels.append(f"CPU thread {len(host_lanes)}")
-        depth = rows[span.parent][1] + 1 if span.parent in rows else 0
-        rows[span] = host_lanes[span.thread], min(depth, MAX_DEPTH)
-    device_lanes: dict[int, int] = {}
+    lanes = _Lanes(trace)
     # A launch and its kernels share a number, so that the page can draw a line between them.
     links: dict[Span | None, int] = {}
     for number, span in enumerate(trace.device, start=1):
-        if span.thread not in device_lanes:
-            device_lanes[span.thread] = len(lane_labels)
-            lane_labels.append(f"GPU stream {span.thread}")
-        rows[span] = device_lanes[span.thread], 0
         links[span] = links.setdefault(span.parent, number)
 
     name_indices: dict[str, int] = {}  # Thousands of bars share a few names, so each is stored once.
-    untraced = _untraced_bars(trace, list(device_lanes.values()), name_indices, most_bars // 2)
+    untraced = _untraced_bars(trace, list(lanes.device.values()), name_indices, most_bars // 2)
+    groups = _groups(trace, lanes, most_bars - bool(trace.earlier_s) - len(untraced))
     bars = []
-    groups = _groups(trace, rows, most_bars - bool(trace.earlier_s) - len(untraced))
-    for group in sorted(groups, key=lambda group: group[0].start_s):
+    for (lane, depth), group in sorted(groups, key=lambda group: group[1][0].start_s):
         longest = max(group, key=attrgetter("duration_s"))
-        lane, depth = rows[longest]
-        bar = Bar(
-            name=name_indices.setdefault(short(longest.name), len(name_indices)),
-            lane=lane,
-            depth=depth,
-            start_us=round(group[0].start_s * 1e6, 2),
-            # Not from the first's start to the last's end: an idle GPU must not be drawn as a busy one.
-            duration_us=round(sum(span.duration_s for span in group) * 1e6, 2),
-            link=links.get(longest, 0) if len(group) == 1 else 0,
-            regime=longest.regime,
-            merged=len(group),
-        )
-        bars.append(bar)
+        name = name_indices.setdefault(short(longest.name), len(name_indices))
+        start_us = round(group[0].start_s * 1e6, 2)
+        # Not from the first's start to the last's end: an idle GPU must not be drawn as a busy one.
+        duration_us = round(sum([span.duration_s for span in group]) * 1e6, 2)
+        link = links.get(longest, 0) if len(group) == 1 else 0
+        bars.append(Bar(name, lane, depth, start_us, duration_us, link, longest.regime, merged=len(group)))
     if untraced:
         bars = sorted(bars + untraced, key=attrgetter("start_us"))
-    if trace.earlier_s and device_lanes:  # An empty lane would say that the GPU was idle.
+    if trace.earlier_s and lanes.device:  # An empty lane would say that the GPU was idle.
         name = name_indices.setdefault("work that was launched earlier", len(name_indices))
         earlier = Bar(
-            name, min(device_lanes.values()), 0, 0, round(trace.earlier_s * 1e6, 2), 0, "unexplained"
+            name, min(lanes.device.values()), 0, 0, round(trace.earlier_s * 1e6, 2), 0, "unexplained"
         )
         bars.insert(0, earlier)
-    flames = _flames(trace, name_indices) if untraced or len(groups) < len(rows) else []
-    return Timeline(names=list(name_indices), lanes=lane_labels, spans=bars, left_out=0, flames=flames)
+    has_every_span = not untraced and len(groups) == len(trace.host) + len(trace.device)
+    flames = [] if has_every_span else _flames(trace, name_indices)
+    return Timeline(names=list(name_indices), lanes=lanes.labels, spans=bars, left_out=0, flames=flames)
 
 
 def _untraced_bars(
@@ -82,26 +82,35 @@ def _untraced_bars(
     return bars
 
 
-def _groups(trace: Trace, rows: dict[Span, tuple[int, int]], most_bars: int) -> list[list[Span]]:
-    """The spans of each bar."""
-    if len(rows) <= most_bars:
-        return [[span] for span in rows]
-    lanes = len({lane for lane, _ in rows.values()})
-    slot_s = max(trace.duration_s, 1e-6) * lanes / most_bars
-    kernels = set(trace.device)
+def _groups(trace: Trace, lanes: _Lanes, most_bars: int) -> list[tuple[Row, list[Span]]]:
+    """The row and the spans of each bar."""
+    if len(trace.host) + len(trace.device) <= most_bars:
+        return _groups_in_slots(trace, lanes, slot_s=0)
+    slot_s = max(trace.duration_s, 1e-6) * len(lanes.labels) / most_bars
     while True:
-        groups = []
-        merged: dict[tuple[tuple[int, int], int], list[Span]] = defaultdict(list)
-        for span, row in rows.items():
-            if span.duration_s >= slot_s:
-                groups.append([span])
-            # What lies inside a merged span goes with it.
-            elif span in kernels or span.parent is None or span.parent.duration_s >= slot_s:
-                merged[row, int(span.start_s / slot_s)].append(span)
-        groups += merged.values()
+        groups = _groups_in_slots(trace, lanes, slot_s)
         if len(groups) <= most_bars or slot_s > trace.duration_s:
             return groups[:most_bars]
         slot_s *= max(1.2, len(groups) / most_bars)
+
+
+def _groups_in_slots(trace: Trace, lanes: _Lanes, slot_s: float) -> list[tuple[Row, list[Span]]]:
+    alone = []
+    merged: dict[tuple[Row, int], list[Span]] = defaultdict(list)
+
+    def place(span: Span, row: Row) -> None:
+        if not slot_s or span.duration_s >= slot_s:
+            alone.append((row, [span]))
+        else:
+            merged[row, int(span.start_s / slot_s)].append(span)
+
+    for span in trace.host:
+        # What lies inside a merged span goes with it.
+        if span.parent is None or span.parent.duration_s >= slot_s or span.duration_s >= slot_s:
+            place(span, lanes.row_on_host(span))
+    for span in trace.device:
+        place(span, (lanes.device[span.thread], 0))
+    return alone + [(row, spans) for (row, _), spans in merged.items()]
 
 
 def _flames(trace: Trace, name_indices: dict[str, int]) -> list[Flame]:
@@ -109,11 +118,12 @@ def _flames(trace: Trace, name_indices: dict[str, int]) -> list[Flame]:
     boxes: dict[tuple[int, str], int] = {}  # By the parent's box and the name.
     totals_s: list[float] = []
     box_of: dict[Span | None, int] = {}
+    is_skimmed = bool(trace.sampling.periods)
     for span in trace.host:
         box = box_of[span] = boxes.setdefault((box_of.get(span.parent, -1), span.name), len(boxes))
         if box == len(totals_s):
             totals_s.append(0)
-        totals_s[box] += trace.sampling.whole_s(span.start_s, span.end_s)
+        totals_s[box] += trace.sampling.whole_s(span.start_s, span.end_s) if is_skimmed else span.duration_s
 
     least_s = sorted(totals_s, reverse=True)[:MAX_FLAMES][-1] if totals_s else 0
     flames: list[Flame] = []

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from torch.profiler import ProfilerActivity, profile, record_function
@@ -40,14 +41,17 @@ def recording(
             yield profiler
 
 
-def events_of(profiler: profile) -> list[Event]:
-    """What was recorded, in Chrome's trace format. PyTorch writes that only to a file."""
+def events_of(profiler: profile, decode: Callable[[bytes], Any] = json.loads) -> list[Event]:
+    """What was recorded, in Chrome's trace format. PyTorch writes that only to a file.
+
+    msgspec can `decode` it twice as fast, but a profiled script's own Python may lack that.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "trace.json"
         profiler.export_chrome_trace(str(path))
         raw = path.read_bytes()
     try:
-        events: list[Event] = json.loads(raw)["traceEvents"]
+        events: list[Event] = decode(raw)["traceEvents"]
     except ValueError:  # Names are written as they come, so a quote in one breaks the file.
         events = json.loads(mend(raw))["traceEvents"]
     return events

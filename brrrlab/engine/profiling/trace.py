@@ -9,11 +9,13 @@ Each span's `parent` is the one above it here. So a kernel leads to its operator
 """
 
 import math
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from brrrlab.engine.profiling.sampling import Sampling
@@ -62,9 +64,8 @@ class Span:
     @property
     def blocks(self) -> int | None:
         """How many blocks of threads a kernel was launched with."""
-        if "grid" not in self.details:
-            return None
-        return int(math.prod(self.details["grid"]))
+        grid = self.details.get("grid")
+        return None if grid is None else int(math.prod(grid))
 
     @property
     def lineage(self) -> list["Span"]:
@@ -127,27 +128,28 @@ def read(events: list[Event], ops: list[Op], skipped: Stretches = (), hidden: St
     with_length = [event for event in events if event.get("ph") == "X"]
     window = window_of(with_length)
     duration_s = window["dur"] / 1e6
-    spans = _spans(with_length, window)
 
     host = []
     launches = {}
-    for span in spans:
-        if not 0 <= span.start_s < duration_s:
+    on_device = []
+    for span in _spans(with_length, window):
+        if span.category in DEVICE_WORK:
+            on_device.append(span)
+        elif not 0 <= span.start_s < duration_s or (skipped and position_in(skipped, span) is not None):
             continue
-        if skipped and position_in(skipped, span) is not None:
-            continue
-        if span.category in OPERATORS or span.category in DRIVER_CALLS:
+        elif span.category in OPERATORS:
             host.append(span)
-        if span.category in DRIVER_CALLS:
+        elif span.category in DRIVER_CALLS:
+            host.append(span)
             launches[span.details.get("correlation")] = span
     nest(host)
 
     # A kernel and its launch share a correlation number. We find the call's kernels by that and not by their
     # times, because the GPU's clock is not quite the host's.
     device = []
-    for span in spans:
-        if span.category in DEVICE_WORK and span.details.get("correlation") in launches:
-            span.parent = launches[span.details["correlation"]]
+    for span in on_device:
+        span.parent = launches.get(span.details.get("correlation"))
+        if span.parent:
             device.append(span)
 
     _match([span for span in host if position_in(hidden, span) is None] if hidden else host, device, ops)
@@ -176,17 +178,14 @@ def window_of(events: list[Event]) -> Event:
 def _spans(events: list[Event], window: Event) -> list[Span]:
     spans = []
     # Of two that start together, the longer comes first, since it holds the other.
-    for event in sorted(events, key=lambda event: (event["ts"], -event["dur"])):
+    longest_first = sorted(events, key=itemgetter("dur"), reverse=True)
+    zero_us = window["ts"]
+    for event in sorted(longest_first, key=itemgetter("ts")):
         if event is not window:
-            span = Span(
-                name=event["name"],
-                category=event["cat"],
-                thread=event["tid"],
-                start_s=(event["ts"] - window["ts"]) / 1e6,
-                duration_s=event["dur"] / 1e6,
-                details=event.get("args") or {},
-            )
-            spans.append(span)
+            # Very many spans share a few names, which are quicker to look up if each is one object.
+            name, category = sys.intern(event["name"]), sys.intern(event["cat"])
+            start_s, duration_s = (event["ts"] - zero_us) / 1e6, event["dur"] / 1e6
+            spans.append(Span(name, category, event["tid"], start_s, duration_s, event.get("args") or {}))
     return spans
 
 

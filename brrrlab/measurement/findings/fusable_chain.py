@@ -29,7 +29,7 @@ class FusableChain(Finding):
         candidates = ledger.where(
             lambda e: e.busy_s and dataflow.is_fusable(e) and e.site.compiled != "graph"
         )
-        if not candidates:
+        if not ledger.could_matter(candidates, LEAST):
             return
         # A norm's few numbers for each row take no time, and still join the large steps around them.
         links = [entry for entry in ledger.entries if _is_a_small_step(entry)]

@@ -37,7 +37,7 @@ class RepeatedWork(Finding):
     @classmethod
     def find(cls, ledger: Ledger) -> Iterator[Self]:
         # On a CPU, NumPy or a loader's worker can change a tensor with no operator to show for it.
-        if not ledger.on_gpu:
+        if not ledger.on_gpu or not ledger.could_matter(ledger.entries, LEAST):
             return
         originals = _originals(ledger.entries)
         # A loop whose every turn is the same repeats its work on purpose, to time it.

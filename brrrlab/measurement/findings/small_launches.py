@@ -40,19 +40,22 @@ class SmallLaunches(Finding):
         if ledger.from_a_file:  # There, this name marks a gap too long to be one between launches.
             entries = [entry for entry in entries if entry.op.name != SAMPLED_PYTHON]
         operators = [entry for entry in entries if entry.activity == "operator"]
-        launches = sum(entry.calls * len(_kernels(entry)) for entry in operators)
+        launches = 0
+        kernel_times = []
+        for entry in operators:
+            for launch in _kernels(entry):
+                launches += entry.calls
+                kernel_times.append(launch.time_s)
         if not ledger.on_gpu:
             launches = calls_in(operators)
         if launches < FEWEST_LAUNCHES or len(operators) < FEWEST_LAUNCHES / 2:
             return
-        stake = {}
-        for entry in entries:
-            stake[entry] = entry.idle_s
-            if _is_tiny(entry):
-                stake[entry] += max(0, entry.busy_s - entry.floor_s)
-        idle_s = sum(entry.calls * entry.idle_s for entry in entries)
+        stake = {entry: entry.idle_s for entry in entries}
         tiny = [entry for entry in entries if _is_tiny(entry)]
-        kernel_times = sorted(launch.time_s for entry in operators for launch in _kernels(entry))
+        for entry in tiny:
+            stake[entry] += max(0, entry.busy_s - entry.floor_s)
+        idle_s = sum(entry.calls * entry.idle_s for entry in entries)
+        kernel_times.sort()
         typical_s = kernel_times[len(kernel_times) // 2] if kernel_times else 0
         if typical_s > max(TINY_KERNEL_S, 2 * idle_s / launches):
             return  # The kernels are not small, and the GPU idled only until their queue had filled.

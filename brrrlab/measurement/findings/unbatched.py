@@ -26,6 +26,8 @@ class Unbatched(Finding):
 
     @classmethod
     def find(cls, ledger: Ledger) -> Iterator[Self]:
+        if not ledger.could_matter(ledger.where(lambda entry: entry.op.matmul_flops), LEAST):
+            return
         reuses = dataflow.reuses(ledger.entries, FEWEST_MATMULS)
         if not reuses:
             return

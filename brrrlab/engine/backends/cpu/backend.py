@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from operator import itemgetter
 
+import msgspec
 import torch
 from torch.profiler import ProfilerActivity, record_function
 
@@ -116,7 +117,7 @@ class CpuBackend(Backend):
             for _ in range(takes):
                 with record_function(WINDOW):
                     call()
-        events = _quickest_take(profiler.events_of(recorded))
+        events = _quickest_take(profiler.events_of(recorded, msgspec.json.decode))
         return events, _peak_bytes(events)
 
 

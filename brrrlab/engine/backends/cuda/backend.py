@@ -11,6 +11,7 @@ time that work, we put two events in the same queue, and the GPU stamps each wit
 import math
 from collections.abc import Callable, Iterator
 
+import msgspec
 import torch
 from torch.profiler import ProfilerActivity, record_function
 
@@ -128,6 +129,9 @@ class CudaBackend(Backend):
     def read_gauges(self, call: Call, counters: bool) -> dict[str, float]:
         return telemetry.read(call, counters)
 
+    def read_gauges_at_once(self, call: Call, counters: bool) -> dict[str, float]:
+        return telemetry.read(call, counters, has_just_run=True)
+
     def profile(self, call: Call, wall_s: float, detailed: bool = True) -> tuple[list[Event], int]:
         with profiler.recording(
             [ProfilerActivity.CPU, ProfilerActivity.CUDA], allocations=False, shapes=detailed
@@ -143,7 +147,9 @@ class CudaBackend(Backend):
             with record_function(WINDOW):
                 call()
                 torch.cuda.synchronize()
-        return profiler.events_of(recorded), torch.cuda.max_memory_allocated() - held_bytes
+        return profiler.events_of(
+            recorded, msgspec.json.decode
+        ), torch.cuda.max_memory_allocated() - held_bytes
 
 
 def _timing_event() -> torch.cuda.Event:

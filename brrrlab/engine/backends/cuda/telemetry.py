@@ -38,8 +38,13 @@ def own_card() -> Any:
     return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
 
 
-def read(call: Callable[[], object], counters: bool = True, least_s: float = TICK_S) -> dict[str, float]:
-    """Shares as fractions, `power` in W, `clock` in MHz, PCIe in B/s. What the card cannot say is absent."""
+def read(
+    call: Callable[[], object], counters: bool = True, least_s: float = TICK_S, has_just_run: bool = False
+) -> dict[str, float]:
+    """Shares as fractions, `power` in W, `clock` in MHz, PCIe in B/s. What the card cannot say is absent.
+
+    `has_just_run` says that the GPU has been at this call for a tick already.
+    """
     try:
         card = own_card()
     except pynvml.NVMLError:
@@ -49,7 +54,10 @@ def read(call: Callable[[], object], counters: bool = True, least_s: float = TIC
     deadline = time.perf_counter() + MOST_S
 
     # Run for one tick first. Otherwise the reading takes in whatever the GPU did before.
-    _repeat(call, TICK_S)
+    if has_just_run:
+        start_us -= int(TICK_S * 1e6)
+    else:
+        _repeat(call, TICK_S)
     if counters:
         with _counting(card, readings):
             _repeat(call, least_s)
