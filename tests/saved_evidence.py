@@ -30,6 +30,7 @@ class Saved:
     loader_wait_s: float
     loader_site: Site
     compiled_while_timed: bool
+    host_s: float | None = None
 
 
 SAVED = TypeAdapter(Saved)

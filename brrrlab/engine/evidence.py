@@ -53,6 +53,8 @@ class Evidence:
     lacks: frozenset[Knowledge] = frozenset()
     skew: Skew | None = None
     ceilings_from: CeilingsFrom = "measured"
+    host_s: float | None = None
+    """How long a timed call took to return, which on a GPU is before its work is done."""
 
     @cached_property
     def ops(self) -> list[Op]:

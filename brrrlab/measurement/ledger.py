@@ -170,6 +170,8 @@ class Ledger:
     from_a_file: bool = False
     lacks: frozenset[Knowledge] = frozenset()
     skew: Skew | None = None
+    launching_s: float | None = None
+    """How long the host takes to launch a GPU's work. Known only if it never has to wait for the GPU."""
 
     def where(self, test: Callable[[Entry], object]) -> list[Entry]:
         """The entries that pass the test, and still have time that no finding has claimed."""

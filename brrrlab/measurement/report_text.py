@@ -94,6 +94,6 @@ def _findings(report: Report) -> list[str]:
         place = ", ".join(places) or "No line is known"
         lines += ["", f"{number}. {finding.title}"]
         lines.append(f"   {place}: about {show(finding.time_s, 's')} at stake (estimated)")
-        lines += textwrap.wrap(finding.evidence, WIDTH, initial_indent="   ", subsequent_indent="   ")
+        lines += textwrap.wrap(finding.explanation, WIDTH, initial_indent="   ", subsequent_indent="   ")
         lines += [textwrap.indent(finding.fix, " " * 7), f"   Lab: {finding.lab}"]
     return lines

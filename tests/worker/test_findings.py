@@ -43,6 +43,23 @@ def test_a_slow_program_gets_its_line_and_cause_and_the_fixed_one_loses_it(name)
     assert CASES[name].is_right(report_of(name)), kinds_of(name)
 
 
+@pytest.mark.parametrize(
+    ("name", "host_share", "is_limited"),
+    [
+        ("tf32_off", 0.9, True),
+        ("tf32_off", 0.05, False),
+        ("mask_index_overlap", 0.99, False),  # The host's time is a wait for the GPU.
+        ("ema_per_parameter", 0.99, False),  # The host's time is what is at stake.
+    ],
+)
+def test_a_finding_says_if_launching_would_limit_what_its_fix_saves(name, host_share, is_limited):
+    evidence = evidence_of(name)
+    evidence.host_s = host_share * evidence.wall_s
+    report = Report.model_validate_json(diagnose(evidence).model_dump_json())
+    limited = [found for found in report.findings if "can save only" in found.to_dict()["evidence"]]
+    assert [found.spare_s for found in limited] == [pytest.approx(0.1 * report.wall_s)] * is_limited
+
+
 def test_every_kind_has_a_program(tmp_path):
     first_choices = {kind for name in SAVED for kind in CASES[name].kinds[:1]}
     # Some causes take several ranks, which no program on one card has. Their traces must show them.

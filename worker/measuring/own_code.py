@@ -35,6 +35,7 @@ class _WhileTimed:
     readings: dict[str, float] | None = None
     waiting: loaders.Waiting | None = None
     compiled: bool = False
+    host_s: float | None = None
 
 
 class OwnCodeRunner(SweepRunner):
@@ -59,7 +60,7 @@ class OwnCodeRunner(SweepRunner):
         assert evidence.program
         evidence.program.compiler = compiler_log.read(self.locator.files, self._breaks)
         evidence.graph_breaks = list(self.graph_breaks[case.variant])
-        evidence.readings = seen.readings
+        evidence.readings, evidence.host_s = seen.readings, seen.host_s
         evidence.compiled_while_timed = seen.compiled
         if seen.waiting:
             evidence.loader_wait_s, evidence.loader_site = seen.waiting.wait_s, seen.waiting.site
@@ -98,6 +99,7 @@ class OwnCodeRunner(SweepRunner):
         if case.gauges and is_brief:
             seen.readings = instruments.read_gauges(call, self.device, self.counters)
         if not waiting.batches:
+            seen.host_s = timing.host_s
             return timing
         lap = partial(backends.of(self.device).lap, call)
         wall_s, seen.waiting = loaders.sustained(lap, waiting.ahead, self.locator)

@@ -7,6 +7,7 @@ first operators are inspected, and after those its large ones.
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,13 @@ class Inspector:
                 op.changes_nothing = _are_equal(args[0], out)
 
 
+@cache
+def _is_seeded(func: OpOverload) -> bool:
+    return torch.Tag.nondeterministic_seeded in func.tags
+
+
 def _draws_at_random(func: OpOverload, args: Any, kwargs: dict[str, Any]) -> bool:
-    if torch.Tag.nondeterministic_seeded not in func.tags:
+    if not _is_seeded(func):
         return False
     # Attention has that tag, and draws only for its dropout.
     for position, argument in enumerate(func._schema.arguments):

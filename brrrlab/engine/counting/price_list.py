@@ -17,7 +17,7 @@ from brrrlab.engine.operator_tables import CHEAP_POWERS
 from brrrlab.measurement.operators import Op
 
 # The values in their arguments can decide what these cost, and not only the shapes.
-PRICED_EACH_TIME = {"index_put", "_index_put_impl", "_grouped_mm", "_scaled_grouped_mm"}
+BY_VALUES = {"index_put", "_index_put_impl", "_grouped_mm", "_scaled_grouped_mm"}
 # These cost the same at any index, which comes after their third argument.
 AT_AN_INDEX = {"select_backward", "slice_backward", "select_scatter", "slice_scatter"}
 OP_FIELDS = [field.name for field in dataclasses.fields(Op)]
@@ -94,7 +94,7 @@ def flatten(
 def _aliasing(tensors: list[torch.Tensor]) -> tuple[int, ...]:
     """Which of the tensors start at the same element, since `x * x` reads less than `x * y` does."""
     first_seen: dict[object, int] = {}
-    pattern = []
+    pattern: list[int] = []
     for tensor in tensors:
         pattern.append(first_seen.setdefault(_start_of(tensor), len(pattern)))
     return tuple(pattern)
@@ -110,7 +110,7 @@ def _start_of(tensor: torch.Tensor) -> object:
 def _depends_on_values(name: str, inputs: list[torch.Tensor]) -> bool:
     if "index_put" in name:  # Only with a mask do the values decide how much it writes.
         return any(tensor.dtype in (torch.bool, torch.uint8) for tensor in inputs)
-    return name in PRICED_EACH_TIME
+    return name in BY_VALUES
 
 
 def _work_out(

@@ -38,6 +38,7 @@ from brrrlab.measurement.operators import GLOO, NOWHERE, PRINTING, SAMPLED_PYTHO
 LEAST_BRIEF_SCALE = 0.2
 LEAST_BRIEF_SCALE_IN_EXCERPTS = 0.04  # There, intercepting has slowed each operator too.
 MOSTLY_BLOCKED = 0.95
+MOST_LAUNCHES_IN_THE_QUEUE = 1000  # Beyond about so many, a launch waits for room.
 
 
 @dataclass(slots=True)
@@ -98,7 +99,22 @@ def ledger(evidence: Evidence, calls: list[OperatorCall], busy_s: float, idle_s:
         from_a_file=evidence.from_a_file,
         lacks=lacks,
         skew=evidence.skew,
+        launching_s=_launching_s(evidence, entries),
     )
+
+
+def _launching_s(evidence: Evidence, entries: list[Entry]) -> float | None:
+    """None if some of the host's time may have been a wait, which shorter kernels would shorten too."""
+    launches = sum(entry.calls * len(entry.launches) for entry in entries)
+    if evidence.device.kind != "cuda" or launches > MOST_LAUNCHES_IN_THE_QUEUE:
+        return None
+    if "launch_blocking" in evidence.count.switches:
+        return None
+    for entry in entries:
+        # Freeing memory waits for the GPU, and so may a copy from or to the host.
+        if entry.waits or entry.allocations or (entry.op.family == "transfer" and entry.wait_s):
+            return None
+    return evidence.host_s
 
 
 def _weigh(pieces: list[_Piece], sampling: Sampling) -> None:

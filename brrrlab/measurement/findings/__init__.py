@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from brrrlab.core import discovery
 from brrrlab.core.data import any_of
 from brrrlab.measurement.findings.base import Finding
-from brrrlab.measurement.ledger import Ledger
+from brrrlab.measurement.ledger import NEGLIGIBLE, Ledger
 
 MAX_FINDINGS = 8
 
@@ -31,8 +31,26 @@ else:
 def find_all(ledger: Ledger) -> list[Finding]:
     """The findings, with most at stake first. This uses up the ledger's times."""
     findings: list[Finding] = []
+    idle_s = _unclaimed_idle_s(ledger)
     for kind in KINDS:
         if ledger.lacks.isdisjoint(kind.needs):
-            findings += kind.find(ledger)
+            for finding in kind.find(ledger):
+                idle_before_s, idle_s = idle_s, _unclaimed_idle_s(ledger)
+                is_gpus_time = idle_s == idle_before_s
+                findings.append(_with_the_hosts_limit(finding, ledger) if is_gpus_time else finding)
     findings.sort(key=lambda finding: -finding.time_s)
     return findings[:MAX_FINDINGS]
+
+
+def _unclaimed_idle_s(ledger: Ledger) -> float:
+    return sum(entry.idle_s for entry in ledger.entries)
+
+
+def _with_the_hosts_limit(finding: Finding, ledger: Ledger) -> Finding:
+    """However short its kernels become, a call lasts until the host has launched the last of them."""
+    if ledger.launching_s is None:
+        return finding
+    spare_s = max(0, ledger.wall_s - ledger.launching_s)
+    if finding.time_s - spare_s < NEGLIGIBLE * ledger.wall_s:
+        return finding
+    return finding.model_copy(update={"launching_s": ledger.launching_s, "spare_s": spare_s})

@@ -22,6 +22,10 @@ class Finding(Data):
     other_lines: list[Tally] = []
     time_s: Amount
     """The time at stake: an estimate of what the fix would save in one call."""
+    launching_s: Amount | None = None
+    spare_s: Amount | None = None
+    """Given if the GPU's time is at stake, but the host would soon be the limit: how long the host takes to
+    launch the call's kernels, and how much longer the call takes."""
 
     order: ClassVar[int]
     """Lower numbers look first, and claim the time that they explain. So the more specific cause wins."""
@@ -45,6 +49,16 @@ class Finding(Data):
         """What this run showed."""
 
     @property
+    def explanation(self) -> str:
+        """The evidence, and any limit to what the fix can save."""
+        if self.launching_s is None or self.spare_s is None:
+            return self.evidence
+        return (
+            f"{self.evidence} But Python takes {seconds(self.launching_s)} to launch this call's kernels. "
+            f"Until there are fewer launches, shorter kernels can save only about {seconds(self.spare_s)}."
+        )
+
+    @property
     @abstractmethod
     def fix(self) -> str:
         """A few lines of Python."""
@@ -55,7 +69,7 @@ class Finding(Data):
         return None
 
     def to_dict(self) -> dict[str, Any]:
-        words = {"title": self.title, "evidence": self.evidence, "fix": self.fix}
+        words = {"title": self.title, "evidence": self.explanation, "fix": self.fix}
         return self.model_dump() | words | {"lab": self.lab, "attempt": self.attempt}
 
 
