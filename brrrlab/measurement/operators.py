@@ -19,6 +19,7 @@ SLOW_STEP_S = 1e-3
 # The operators whose values the counter looks at, for `Op.zeros` and for `Op.changes_nothing`.
 PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv")
 GATHERS = ("index", "index_select", "gather")
+WORK_FIGURES = ("matmul_flops", "other_flops", "instructions", "read_bytes", "write_bytes")  # Of an Op.
 
 
 class Site(NamedTuple):
@@ -109,6 +110,16 @@ class Op:
     calls: int = 1
     """In a skimmed count, it stands for this many calls: its own, and some just like it that are not listed.
     All of its other figures are those of one call."""
+    kind: int = 0
+    """In a skimmed count, the operators that stand for the same repeats share this number."""
+
+    def stand_for(self, calls: int, like: "Op") -> None:
+        """Take on further calls. They may differ a little in size, so its figures become the mean of all."""
+        self.calls += calls
+        for figure in WORK_FIGURES:
+            own = getattr(self, figure)
+            change = (getattr(like, figure) - own) * calls / self.calls
+            setattr(self, figure, own + (round(change) if figure.endswith("bytes") else change))
 
     @property
     def plain_name(self) -> str:

@@ -104,6 +104,12 @@ def keeps_its_results():
     return [X.cos() for _ in range(2 * TURNS)]
 
 
+def in_forward_mode():
+    """The tangent of a constant is a tensor of zeros that has no memory."""
+    for _ in range(TURNS // 3):
+        torch.func.jvp(lambda x: x * BIG[0, :16], (X,), (X,))
+
+
 def counts_in(report):
     operators = Counter()
     for row in report.operators:  # A busy machine can change a regime, and so split a row.
@@ -145,6 +151,11 @@ def test_a_skimmed_call_has_the_counts_of_one_that_is_traced_in_full(call, monke
     assert not any(span.name.startswith(("brrrlab", "Python")) for span in evidence.trace.host)
 
 
+def test_tensors_without_memory_are_counted():
+    skimmed, full = count_of(in_forward_mode)[0], count_of(in_forward_mode, most_in_full=10**6)[0]
+    assert skimmed.steps and (skimmed.flops, skimmed.bytes) == (full.flops, full.bytes) > (0, 0)
+
+
 def test_a_late_matmul_is_traced_itself_with_the_call_that_it_is_part_of():
     evidence = evidence_of(loop_then_matmul)
     [matmul] = [span for span in evidence.trace.host if span.op and span.op.matmul_flops]
@@ -180,18 +191,21 @@ def test_a_pause_amid_the_repeats_is_traced_once_and_blamed_on_its_line():
     assert ("python_work", sleeping) in [(found.kind, found.line) for found in report.findings]
 
 
-def test_an_interruption_of_the_traced_call_is_not_multiplied():
+@pytest.mark.parametrize("growth", [0, 1])
+def test_an_interruption_of_the_traced_call_is_not_multiplied(growth):
     pauses_s = iter([0, 0, 0.05])
+    sizes = [4000 + growth * turn for turn in range(2 * TURNS)]
 
     def call():
         pause_s = next(pauses_s)
-        for turn in range(2 * TURNS):
+        for turn, size in enumerate(sizes):
             if turn == 3 and pause_s:
                 time.sleep(pause_s)
-            X.cos()
+            BIG.view(-1)[:size].cos()
 
     count = evidence_of(call).count
     assert count.ops[3].calls == 1 and sum(op.calls for op in count.ops) == 2 * TURNS
+    assert count.flops == sum(sizes)
 
 
 def test_what_untraced_steps_made_does_not_pass_for_an_older_tensor():

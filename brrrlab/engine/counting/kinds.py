@@ -9,15 +9,15 @@ with a cache meets new shapes at every token, and yet only a few kinds:
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
 
 from brrrlab.engine.counting.price_list import Price
-from brrrlab.measurement.operators import Op, Site, Step
+from brrrlab.measurement.operators import WORK_FIGURES, Op, Site, Step
 
 # The most that a size, the bytes or the FLOPs may differ from those of a kind's first step, as a ratio.
 # Examples are mostly a kind's earliest steps, so a growing operator's time can read 5% too low.
 SIMILAR = 1.1
 MOST_COMPARED = 64  # Of the latest kinds at one site, so that sizes at random take no quadratic time.
-FIGURES = ("matmul_flops", "other_flops", "instructions", "read_bytes", "write_bytes")
 
 
 @dataclass(slots=True)
@@ -34,19 +34,19 @@ class Kind:
     """How many steps at each price are not listed."""
     most_held_bytes: int = 0
 
-    def share_out(self) -> None:
-        """Let each example stand for its share of the repeats. Its figures become the mean of all those."""
+    def share_out(self, number: int) -> None:
+        """Let each example stand for its share of the repeats, and mark it with this kind's `number`."""
         repeats = self.repeats.total()
         if not repeats:
             return
+        mean = Op(self.first.name, self.first.family)
+        for figure in WORK_FIGURES:
+            total = sum(getattr(price.op, figure) * calls for price, calls in self.repeats.items())
+            setattr(mean, figure, total / repeats)
         each, left_over = divmod(repeats, len(self.examples))
-        for number, op in enumerate(reversed(self.examples)):
-            op.calls = 1 + each + (number < left_over)
-        for figure in FIGURES:
-            mean = sum(getattr(price.op, figure) * calls for price, calls in self.repeats.items()) / repeats
-            for op in self.examples:
-                change = (mean - getattr(op, figure)) * (op.calls - 1) / op.calls
-                setattr(op, figure, getattr(op, figure) + (round(change) if "bytes" in figure else change))
+        for position, op in enumerate(reversed(self.examples)):
+            op.stand_for(each + (position < left_over), like=mean)
+            op.kind = number
         last = self.examples[-1]
         last.held_bytes = max(last.held_bytes, self.most_held_bytes)
 
@@ -64,9 +64,8 @@ class Kinds:
         return kind
 
     def share_out(self) -> None:
-        for kinds in self._by_form.values():
-            for kind in kinds:
-                kind.share_out()
+        for number, kind in enumerate(chain.from_iterable(self._by_form.values()), start=1):
+            kind.share_out(number)
 
     def _similar_or_new(self, name: str, op: Op, site: Site, is_backward: bool) -> Kind:
         kinds = self._by_form[site, is_backward, *_form_of(op)]
@@ -88,7 +87,7 @@ def _form_of(op: Op) -> tuple[object, ...]:
 
 
 def _largest_ratio(one: Op, other: Op) -> float:
-    pairs = [(getattr(one, figure), getattr(other, figure)) for figure in FIGURES]
+    pairs = [(getattr(one, figure), getattr(other, figure)) for figure in WORK_FIGURES]
     for shape, other_shape in zip(one.shapes, other.shapes, strict=True):
         pairs += zip(shape, other_shape, strict=False)
     return max(max(pair) / max(min(pair), 1) for pair in pairs)

@@ -12,7 +12,7 @@ from torch._ops import OpOverload
 from brrrlab.engine.counting import inspection, padding, pricing, traffic
 from brrrlab.engine.counting.intercepting import Interceptor, Traits
 from brrrlab.engine.counting.origins import Origins
-from brrrlab.engine.counting.price_list import PLAIN_TENSORS, Price, PriceList
+from brrrlab.engine.counting.price_list import Price, PriceList
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import NOWHERE, Access, Op, Site
 
@@ -157,10 +157,10 @@ def _accesses(touched: list[tuple[int, int]], tensors: list[torch.Tensor]) -> tu
     accesses = []
     for position, size in touched:
         tensor = tensors[position]
-        if type(tensor) in PLAIN_TENSORS and tensor.layout is torch.strided:
+        try:
             storage = tensor.untyped_storage()
             accesses.append(Access(storage.data_ptr(), size, storage.nbytes()))
-        else:
+        except RuntimeError:  # It is sparse or packed, or all zeros with no memory behind it.
             accesses.append(Access(traffic.storage_of(tensor), size, traffic.storage_bytes(tensor)))
     return tuple(accesses)
 

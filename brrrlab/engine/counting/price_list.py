@@ -21,7 +21,6 @@ BY_VALUES = {"index_put", "_index_put_impl", "_grouped_mm", "_scaled_grouped_mm"
 # These cost the same at any index, which comes after their third argument.
 AT_AN_INDEX = {"select_backward", "slice_backward", "select_scatter", "slice_scatter"}
 OP_FIELDS = [field.name for field in dataclasses.fields(Op)]
-PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
 @dataclasses.dataclass(eq=False, slots=True)

@@ -18,6 +18,7 @@ from typing import Any
 
 from torch._ops import OpOverload
 
+from brrrlab.engine.counting import traffic
 from brrrlab.engine.counting.intercepting import Traits
 from brrrlab.engine.counting.kinds import Kind, Kinds
 from brrrlab.engine.counting.operators import OperatorCounter, Priced
@@ -109,8 +110,9 @@ class Skimmer(OperatorCounter):
             self._note_counted_anyway(len(self.ops) - 1, call.traits)
         else:
             self.has_skipped = True
-            for storage in self.origins.note_result(kind.examples[0], call.made):
-                self._unlisted_results.add(storage.data_ptr())
+            self.origins.note_result(kind.examples[0], call.made)
+            for tensor in call.made:
+                self._unlisted_results.add(traffic.storage_of(tensor))
         self._tally(kind, call.price, self.origins.held_bytes)
 
     def _is_to_be_listed(self, kind: Kind, is_slow: bool, follows_other_work: bool) -> bool:

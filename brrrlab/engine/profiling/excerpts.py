@@ -174,14 +174,14 @@ def _sampling(traced: Trace, untraced: list[Untraced]) -> Sampling:
 
 def _discount_interruptions(ends: list[tuple[float, Op | None]]) -> None:
     """Times its weight, one interruption could outweigh the call. So such a step hands that to others."""
-    alike: dict[object, list[tuple[float, Op]]] = defaultdict(list)
+    alike: dict[int, list[tuple[float, Op]]] = defaultdict(list)
     for (start_s, _), (end_s, op) in pairwise(ends):
         if op and op.calls > 1:
-            alike[op.name, op.site, op.shapes, op.dtypes, op.flops, op.bytes].append((end_s - start_s, op))
+            alike[op.kind].append((end_s - start_s, op))
     for steps in alike.values():
         usual_s = statistics.median_low(step_s for step_s, _ in steps)
         undisturbed = cycle([op for step_s, op in steps if step_s < usual_s + SLOW_STEP_S])
         for step_s, op in steps:
             if step_s >= usual_s + SLOW_STEP_S:
-                next(undisturbed).calls += op.calls - 1
+                next(undisturbed).stand_for(op.calls - 1, like=op)
                 op.calls = 1
