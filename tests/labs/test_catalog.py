@@ -122,6 +122,9 @@ def test_every_recorded_report_is_possible(slug):
                 assert set(physics.doubts(report)) <= allowed, (card, name)
                 assert report.compute_share * report.wall_s <= 1.1 * report.busy_s + 1e-6, (card, name)
                 assert sum(report.split_s.values()) == pytest.approx(report.wall_s, rel=1e-3)
+                if report.launches and not report.uncounted:  # No bytes are counted for what ran no kernel.
+                    ran_bytes = sum(row.bytes for row in report.operators)
+                    assert ran_bytes == pytest.approx(report.bytes, rel=0.01), (card, name)
 
 
 @pytest.mark.parametrize("slug", ["mysteries", "profiling", "data", "serving"])

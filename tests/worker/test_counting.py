@@ -92,6 +92,18 @@ def test_bytes(m, n):
     assert [count(call).bytes for call, _ in cases] == [expected for _, expected in cases]
 
 
+def test_updating_a_slice_in_place_is_counted_once():
+    """Python follows `x[1:] += y` with `x[1:] = x[1:]`, for which PyTorch moves nothing."""
+    x, y = R(9, 8), R(8, 8)
+
+    def update():
+        x[1:] += y
+
+    assert count(update).bytes == 3 * y.nbytes
+    assert count(lambda: x[:4].copy_(x[4:8])).bytes == y.nbytes
+    assert count(lambda: y.copy_(y.clone().T)).bytes == 4 * y.nbytes
+
+
 def test_pointwise_work_and_the_least_traffic():
     x = R(100)
     counted = count(lambda: (x * 2).cos() + x)

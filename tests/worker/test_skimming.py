@@ -33,6 +33,7 @@ LAYERS = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.Tanh())
 def small_limits(monkeypatch):
     monkeypatch.setattr(skimming, "FEWEST_EXAMPLES", 2)
     monkeypatch.setattr(skimming, "EXCERPT_STEPS", 6)
+    monkeypatch.setattr(skimming, "LEAST_UNLISTED_SHARE", 0.5)
     monkeypatch.setattr(skimming, "SAMPLE_EVERY_STEPS", 101)
     monkeypatch.setattr(skimming, "SLOW_STEP_S", 0.02)
 

@@ -30,6 +30,8 @@ from brrrlab.measurement.operators import SLOW_STEP_S, Access, Op, Step
 FEWEST_EXAMPLES = 8  # A kind is new until it has so many examples.
 FEWEST_EXAMPLES_OF_AN_OUTGROWTH = 2  # Its neighbours in size have examples too, so chance evens out.
 EXCERPT_STEPS = 150
+# An excerpt is far dearer to trace than as many steps of a whole call. Leaving out fewer would save nothing.
+LEAST_UNLISTED_SHARE = 0.75
 SAMPLE_EVERY_STEPS = 10_007  # A prime, so that the samples fall on different parts of a loop.
 # A GPU's time does not show on the host's clock. An operator this large may take it a millisecond.
 HEAVY_BYTES = 2**30
@@ -104,8 +106,7 @@ class Skimmer(OperatorCounter):
         if self._is_to_be_listed(kind, is_slow, follows_other_work):
             self._note_listed(kind, self._list(call), is_slow)
             return
-        # An excerpt is dearer to trace than as many steps of a whole call, so most must be left out.
-        if 2 * self._repeats < len(self.steps):
+        if self._repeats < LEAST_UNLISTED_SHARE * len(self.steps):
             self._list(call)
             self._note_counted_anyway(len(self.ops) - 1, call.traits)
         else:

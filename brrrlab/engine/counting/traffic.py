@@ -78,6 +78,14 @@ def _elements_of(tensor: torch.Tensor) -> object:
     return storage_of(tensor), tensor.storage_offset(), tuple(sorted(steps))
 
 
+def _are_the_same_view(one: torch.Tensor, other: object) -> bool:
+    if not isinstance(other, torch.Tensor) or one.layout != torch.strided or one.is_nested:
+        return False
+    if (one.shape, one.dtype, one.device) != (other.shape, other.dtype, other.device):
+        return False
+    return _elements_of(one) == _elements_of(other) and one.stride() == other.stride()
+
+
 def _ignores_first_argument(name: str, schema: torch.FunctionSchema) -> bool:
     if name == "bernoulli":  # Unless it works in place, its first argument holds the probabilities.
         return schema.is_mutable
@@ -86,6 +94,9 @@ def _ignores_first_argument(name: str, schema: torch.FunctionSchema) -> bool:
 
 def traffic(name: str, schema: torch.FunctionSchema, args: Arguments, out: Any) -> tuple[Touched, Touched]:
     """Each tensor that is read and each that is written, with its bytes."""
+    # Python ends `x[1:] += y` by assigning the slice to itself. PyTorch sees that, and does nothing.
+    if name == "copy" and schema.is_mutable and _are_the_same_view(args[0], args[1]):
+        return [], []
     read = []
     written = tensors_in(out)
     for index, argument in enumerate(schema.arguments):

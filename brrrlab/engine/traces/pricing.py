@@ -22,6 +22,7 @@ FILLED_BY = {
 }
 TF32_KERNELS = re.compile(r"tf32|tensorop_s1688|s1688gemm|nvjet", re.I)
 RECENT_RESULTS = 12  # How far back a reader looks for what it read.
+BEYOND_ANY_HOST = 2e12  # In bytes a second.
 MALFORMED = (LookupError, AttributeError, TypeError, ValueError, ArithmeticError)
 
 
@@ -63,6 +64,9 @@ class Pricer:
             op.family, op.uncounted = "transfer", ""
         elif op.matmul_flops and op.dtype == "float32" and any(TF32_KERNELS.search(k.name) for k in launched):
             op.dtype = "tf32"
+        elif plain_name(span) == "copy" and not launched and op.bytes > span.duration_s * BEYOND_ANY_HOST:
+            # `x[1:] += y` ends by copying the slice onto itself, which PyTorch skips, as its time shows.
+            op.read_bytes = op.write_bytes = 0
         return op
 
     def _fill(self, op: Op, span: Span, inside: list[Span], following: Span | None) -> None:
