@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from brrrlab.engine.evidence import Evidence
 from brrrlab.engine.profiling.trace import Span
-from brrrlab.measurement.operators import Op
+from brrrlab.measurement.operators import GRAPH_REPLAY, Op
 from brrrlab.measurement.report import Regime
 
 # An operator that gets this share of a ceiling is up against it, however few blocks it has.
@@ -33,6 +33,8 @@ class OperatorCall:
     time_s: float = field(init=False)
     longest: Span = field(init=False)
     """The span whose regime stands for the whole call's."""
+    matmuls_s: float = field(init=False, default=0)
+    """For a CUDA graph's replay, the time of the kernels that multiply matrices."""
 
     def __post_init__(self) -> None:
         self.longest = self.spans[0]
@@ -40,6 +42,8 @@ class OperatorCall:
         if len(self.spans) > 1:  # Most have one, and a long call has very many of those.
             self.longest = max(self.spans, key=lambda span: span.duration_s)
             self.time_s = sum(span.duration_s for span in self.spans)
+        if self.op.name == GRAPH_REPLAY:
+            self.matmuls_s = sum(span.duration_s for span in self.spans if is_named(MULTIPLIES, span.name))
 
 
 @lru_cache(maxsize=2**14)
@@ -67,10 +71,15 @@ def compute_or_bandwidth(evidence: Evidence, call: OperatorCall, name: str, shuf
 def _infer(evidence: Evidence, call: OperatorCall, name: str, shuffles: bool) -> Regime:
     """The best guess at the regime of an operator without a FLOP formula."""
     readings = evidence.readings or {}
+    # A replay may be a whole model, whose kernels wait for different things.
+    if call.matmuls_s and not is_named(MULTIPLIES, name) and (shuffles or is_named(SIMPLE_KERNELS, name)):
+        return "bandwidth"
     # The activity counters cover the whole call, so they speak only for an operator that is most of it.
     if "dram_activity" in readings and call.time_s > 0.5 * evidence.wall_s:
         busiest_arithmetic = max(readings.get(f"{unit}_activity", 0) for unit in ("tensor", "fp32", "fp64"))
-        if busiest_arithmetic > readings["dram_activity"]:
+        # In a replay, the arithmetic is nearly all the matmuls', while the traffic is every kernel's.
+        keeps_matmuls_busy = call.matmuls_s and busiest_arithmetic > 0.5 * call.matmuls_s / evidence.wall_s
+        if busiest_arithmetic > readings["dram_activity"] or keeps_matmuls_busy:
             return "compute"
         return "bandwidth"
     if evidence.from_a_file:

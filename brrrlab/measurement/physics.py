@@ -41,7 +41,14 @@ def doubts(report: Report) -> dict[str, str]:
         found["most_gain"] = "next to nothing would be left of the call"
     if report.verdict == "compute" and report.uncounted and not report.flops:
         found["most_gain"] = "its arithmetic could not be counted"
+    elif report.verdict in ("compute", "bandwidth") and _unknown_s(report) > report.busy_s / 2:
+        found["most_gain"] = "most of its work could not be counted"
     return found
+
+
+def _unknown_s(report: Report) -> float:
+    """The time of operators with neither FLOPs nor bytes to go by, such as a replayed graph."""
+    return sum(row.time_s for row in report.operators if row.uncounted and not row.flops and not row.bytes)
 
 
 def possible_figures(report: Report) -> dict[str, float | None]:

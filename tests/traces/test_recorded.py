@@ -59,6 +59,15 @@ def test_shapes_give_what_the_counter_counts(call, tmp_path):
     )  # Attention also writes a number for each row.
 
 
+def test_a_slice_that_is_assigned_to_itself_moves_nothing(tmp_path):
+    x, y = torch.zeros(2049, 8192), torch.zeros(2048, 8192)
+
+    def update():
+        x[1:] += y
+
+    assert traced(update, tmp_path).bytes == 3 * y.nbytes
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     [

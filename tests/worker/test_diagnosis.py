@@ -10,7 +10,7 @@ from brrrlab.core.errors import UserError
 from brrrlab.engine.counting import Count, Op
 from brrrlab.engine.diagnosis import Evidence, diagnose
 from brrrlab.engine.profiling import trace
-from brrrlab.measurement import chrome_trace
+from brrrlab.measurement import chrome_trace, physics
 from brrrlab.measurement.advice import advise
 from brrrlab.measurement.results import Device
 
@@ -233,3 +233,19 @@ def test_a_collective_on_the_host_is_not_told_to_move_to_the_gpu():
             Evidence(Device(**SAVED["device"]), 0.01, Count([op]), trace.Trace(0.01, [span], []))
         )
         assert any("Nothing ran on the GPU" in note for note in report.notes) == is_told
+
+
+@pytest.mark.parametrize(("tensor", "dram", "verdict"), [(0.35, 0.44, "compute"), (0.05, 0.7, "bandwidth")])
+def test_the_kernels_of_a_replay_with_unknown_flops_get_regimes_of_their_own(tensor, dram, verdict):
+    """The first readings are an H100's, of a graphed training step. The second are like those of decoding."""
+    op = Op("CUDA graph", "other", on_gpu=True, uncounted="a replay hides the operators inside it")
+    launch = trace.Span("cudaGraphLaunch", "cuda_runtime", 1, 0, 1e-6, {}, op=op)
+    kernels = [
+        trace.Span("nvjet_tst_128x256", "kernel", 7, 0, 0.006, {}, parent=launch),
+        trace.Span("triton_poi_fused_gelu_0", "kernel", 7, 0.006, 0.003, {}, parent=launch),
+    ]
+    evidence = Evidence(Device(**SAVED["device"]), 0.01, Count([op]), trace.Trace(0.01, [launch], kernels))
+    evidence.readings = {"tensor_activity": tensor, "dram_activity": dram}
+    report = diagnose(evidence)
+    assert [kernel.regime for kernel in report.kernels] == [verdict, "bandwidth"]
+    assert report.verdict == verdict and "most_gain" in physics.doubts(report)

@@ -15,12 +15,11 @@ from unittest.mock import patch
 import torch
 from torch.profiler import record_function
 
-from brrrlab.engine.profiling.host_log import COMPILING, HostLog, Mark, Sample
+from brrrlab.engine.profiling.host_log import COMPILING, SAMPLE_EVERY_S, HostLog, Mark, Sample
 from brrrlab.engine.profiling.trace import WINDOW, Event
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import EMPTY_CACHE, NOWHERE, PRINTING
 
-SAMPLE_EVERY_S = 0.001
 TAKE = "brrrlab: take "  # With its number, the name of a span that tells which call the trace is of.
 MARKED_CALLS = [
     (torch._C, "_cuda_synchronize", "torch.cuda.synchronize()"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from brrrlab.measurement.operators import Op, Site
 
 COMPILING = "compiling"
+SAMPLE_EVERY_S = 0.001
 
 
 class Sample(NamedTuple):
