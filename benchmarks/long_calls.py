@@ -61,7 +61,7 @@ def run(x, w):
         x.sum().item()
     return x
 """,
-    # Its shapes never repeat, so every operator is traced.
+    # One of its shapes never repeats.
     "growing": """
 def run(x, w):
     w = w.detach()
