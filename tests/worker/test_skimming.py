@@ -304,6 +304,19 @@ def test_the_faults_of_a_growing_loop_are_found_though_it_is_skimmed(call, kind,
         assert found.result_bytes == pytest.approx((200 + 2 * TURNS) * BIG[0].nbytes, rel=0.1)
 
 
+@pytest.mark.slow
+def test_a_cat_that_starts_with_empty_pieces_is_diagnosed():
+    """A detector that has found nothing yet joins nothing to nothing."""
+
+    def call():
+        rows = BIG[:0]
+        for found in [0, 0, 0, 384] + [1] * TURNS:
+            rows = torch.cat([rows, BIG[:found]])
+
+    report = diagnosis.diagnose(evidence_of(call))
+    assert report.untraced_operators and report.launches == 4 + TURNS
+
+
 @pytest.mark.parametrize("change", [-10, 10])
 def test_a_call_that_differs_from_the_counted_one_is_traced_in_full(change):
     turns = itertools.chain([TURNS, TURNS], itertools.repeat(TURNS + change))

@@ -95,7 +95,7 @@ def _across_gaps(cats: list[Entry], seen_growing: list[Entry]) -> tuple[list[Ent
         new_share = 1.0
         if entry in linked or size >= last_sizes.get(entry.site, inf):
             growing.append(entry)
-            new_share -= max(prod(shape) for shape in entry.op.shapes) / size
+            new_share -= max(prod(shape) for shape in entry.op.shapes) / max(size, 1)
         built_bytes += entry.calls * entry.op.write_bytes * new_share
         last_sizes[entry.site] = size
     return growing, round(built_bytes)
