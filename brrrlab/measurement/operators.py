@@ -124,7 +124,7 @@ class Op:
     @property
     def plain_name(self) -> str:
         """`aten::add_` and `aten::add` are both `add`."""
-        return _plain_name(self.name)
+        return plain_name_of(self.name)
 
     @property
     def flops(self) -> float:
@@ -140,7 +140,7 @@ class Op:
 
 
 @lru_cache(maxsize=2**12)
-def _plain_name(name: str) -> str:
+def plain_name_of(name: str) -> str:
     return name.removeprefix("aten::").removesuffix("_")
 
 

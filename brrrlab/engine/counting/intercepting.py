@@ -1,6 +1,7 @@
 """Intercepts every operator that PyTorch dispatches, after taking apart those that only call others."""
 
 import sys
+from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -34,11 +35,6 @@ class Traits(NamedTuple):
     is_pointwise: bool
 
 
-# An operator's hash is worked out in Python, so the key is its id. The list keeps each id its operator's own.
-_TRAITS: dict[int, Traits] = {}
-_LEARNED: list[OpOverload] = []
-
-
 class Interceptor(TorchDispatchMode):
     """Each `caller` is the innermost Python frame. The thread of a GPU's backward pass may have none."""
 
@@ -67,7 +63,7 @@ class Interceptor(TorchDispatchMode):
     def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
         if not isinstance(func, OpOverload):
             return self.run_opaque(func, args, kwargs, caller)
-        traits = _TRAITS.get(id(func)) or _learn(func)
+        traits = _traits(func)
         if traits.is_ignored:
             return func(*args, **kwargs)
         # In inference mode, shorthands such as `linear` arrive whole. Let them fall apart as usual.
@@ -95,10 +91,10 @@ class Interceptor(TorchDispatchMode):
 skip_code(Interceptor.__torch_dispatch__.__code__)  # It runs before it has switched Dynamo off.
 
 
-def _learn(func: OpOverload) -> Traits:
+@cache
+def _traits(func: OpOverload) -> Traits:
     name = _plain_name(func)
-    _LEARNED.append(func)
-    traits = _TRAITS[id(func)] = Traits(
+    return Traits(
         name=name,
         is_ignored=func.namespace in ("prim", "profiler"),
         is_free=func.is_view or torch.Tag.inplace_view in func.tags or name in FREE,
@@ -106,7 +102,6 @@ def _learn(func: OpOverload) -> Traits:
         allocates=not func._schema.is_mutable,
         is_pointwise=torch.Tag.pointwise in func.tags,
     )
-    return traits
 
 
 def _plain_name(func: OpOverload) -> str:

@@ -1,6 +1,7 @@
 """Counts every operator that PyTorch dispatches."""
 
 import os
+import time
 from collections import Counter
 from dataclasses import dataclass
 from types import FrameType
@@ -31,6 +32,8 @@ class Priced:
     price: Price
     is_backward: bool
     site: Site
+    returned_s: float
+    """By the host's clock, before any time went to pricing it."""
 
     @property
     def made(self) -> list[torch.Tensor]:
@@ -90,23 +93,18 @@ class OperatorCounter(Interceptor):
         out: Any,
         caller: FrameType | None,
     ) -> None:
-        self._list(self._price(func, traits, args, kwargs, out, caller))
-
-    def _price(
-        self,
-        func: OpOverload,
-        traits: Traits,
-        args: Any,
-        kwargs: dict[str, Any],
-        out: Any,
-        caller: FrameType | None,
-    ) -> Priced:
+        returned_s = time.perf_counter()
         price, inputs, outputs = self._prices.look_up(func, traits, args, kwargs, out)
         is_backward = torch._C._current_graph_task_id() != -1
         site = NOWHERE
         if self.origins:
             site = self.origins.site_of(is_backward, price.op.family == "transfer", inputs, caller)
-        return Priced(func, traits, args, kwargs, out, inputs, outputs, price, is_backward, site)
+        call = Priced(func, traits, args, kwargs, out, inputs, outputs, price, is_backward, site, returned_s)
+        self._take(call)
+
+    def _take(self, call: Priced) -> None:
+        """This counter lists every operator. A skimmer chooses."""
+        self._list(call)
 
     def _list(self, call: Priced) -> Op:
         """Add the operator to `ops`, with the tensors that it touched."""

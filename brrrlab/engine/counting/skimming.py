@@ -13,10 +13,6 @@ A step is listed if its kind is new or heavy, if the host was slow over it, or i
 import threading
 import time
 from pathlib import Path
-from types import FrameType
-from typing import Any
-
-from torch._ops import OpOverload
 
 from brrrlab.engine.counting import traffic
 from brrrlab.engine.counting.intercepting import Traits
@@ -66,23 +62,14 @@ class Skimmer(OperatorCounter):
             op.reads = reads
         return [op for position, op in enumerate(self.ops) if position not in self._counted_anyway]
 
-    def _count(
-        self,
-        func: OpOverload,
-        traits: Traits,
-        args: Any,
-        kwargs: dict[str, Any],
-        out: Any,
-        caller: FrameType | None,
-    ) -> None:
-        step_s = time.perf_counter() - self._last_step_s
+    def _take(self, call: Priced) -> None:
+        step_s = call.returned_s - self._last_step_s
         is_slow = step_s >= SLOW_STEP_S and step_s - self._newly_queued_s() >= SLOW_STEP_S
-        call = self._price(func, traits, args, kwargs, out, caller)
         # A handwritten kernel, for one, is counted between two steps. It is traced with the second.
         follows_other_work = len(self.ops) > self._ops_after_last_step
         if len(self._early_steps) < self._most_in_full:
             # Most calls end before they could be skimmed, so the choice among these steps is put off.
-            self._early_steps.append((traits, call.price, is_slow, follows_other_work, len(self.ops)))
+            self._early_steps.append((call.traits, call.price, is_slow, follows_other_work, len(self.ops)))
             self._list(call)
         else:
             if not self.steps:

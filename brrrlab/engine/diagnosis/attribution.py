@@ -105,10 +105,9 @@ def ledger(evidence: Evidence, calls: list[OperatorCall], busy_s: float, idle_s:
 
 def _launching_s(evidence: Evidence, entries: list[Entry]) -> float | None:
     """None if some of the host's time may have been a wait, which shorter kernels would shorten too."""
-    launches = sum(entry.calls * len(entry.launches) for entry in entries)
-    if evidence.device.kind != "cuda" or launches > MOST_LAUNCHES_IN_THE_QUEUE:
+    if evidence.device.kind != "cuda" or "launch_blocking" in evidence.count.switches:
         return None
-    if "launch_blocking" in evidence.count.switches:
+    if sum(entry.calls * len(entry.launches) for entry in entries) > MOST_LAUNCHES_IN_THE_QUEUE:
         return None
     for entry in entries:
         # Freeing memory waits for the GPU, and so may a copy from or to the host.

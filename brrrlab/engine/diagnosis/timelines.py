@@ -118,12 +118,11 @@ def _flames(trace: Trace, name_indices: dict[str, int]) -> list[Flame]:
     boxes: dict[tuple[int, str], int] = {}  # By the parent's box and the name.
     totals_s: list[float] = []
     box_of: dict[Span | None, int] = {}
-    is_skimmed = bool(trace.sampling.periods)
     for span in trace.host:
         box = box_of[span] = boxes.setdefault((box_of.get(span.parent, -1), span.name), len(boxes))
         if box == len(totals_s):
             totals_s.append(0)
-        totals_s[box] += trace.sampling.whole_s(span.start_s, span.end_s) if is_skimmed else span.duration_s
+        totals_s[box] += trace.sampling.whole_s(span.start_s, span.end_s)
 
     least_s = sorted(totals_s, reverse=True)[:MAX_FLAMES][-1] if totals_s else 0
     flames: list[Flame] = []

@@ -8,7 +8,7 @@ from brrrlab.engine.profiling.trace import Span
 from brrrlab.engine.traces import arguments, formulas
 from brrrlab.engine.traces.arguments import ELEMENT_BYTES, Tensor
 from brrrlab.engine.traces.formulas import Work, tensors_in
-from brrrlab.measurement.operators import Access, Op
+from brrrlab.measurement.operators import Access, Op, plain_name_of
 
 NO_SHAPES = "the trace has no shapes for it"
 NO_FORMULA = "its work cannot be worked out from what the trace has"
@@ -27,7 +27,7 @@ MALFORMED = (LookupError, AttributeError, TypeError, ValueError, ArithmeticError
 
 
 def plain_name(span: Span) -> str:
-    return span.name.removeprefix("aten::").removesuffix("_")
+    return plain_name_of(span.name)
 
 
 def family_of(span: Span) -> str | None:

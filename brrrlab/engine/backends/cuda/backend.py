@@ -147,9 +147,8 @@ class CudaBackend(Backend):
             with record_function(WINDOW):
                 call()
                 torch.cuda.synchronize()
-        return profiler.events_of(
-            recorded, msgspec.json.decode
-        ), torch.cuda.max_memory_allocated() - held_bytes
+        events = profiler.events_of(recorded, msgspec.json.decode)
+        return events, torch.cuda.max_memory_allocated() - held_bytes
 
 
 def _timing_event() -> torch.cuda.Event:
