@@ -72,6 +72,46 @@ def run(x, w):
         rows = torch.cat([rows, x.cos()[None]])
     return rows
 """,
+    "uploading": """
+def run(x, w):
+    w = w.detach()
+    for turn in range(OPERATORS // 4):
+        x = (x * w + w) * torch.tensor([1 / (turn + 1)], device=x.device)
+    return x
+""",
+    # It needs a GPU.
+    "handwritten": """
+import triton, triton.language as tl
+@triton.jit
+def halve(x):
+    at = x + tl.arange(0, 16)
+    tl.store(at, tl.load(at) / 2)
+def run(x, w):
+    w = w.detach()
+    for _ in range(OPERATORS // 3):
+        x = x * w + w
+        halve[(1,)](x)
+    return x
+""",
+    "layers": """
+def inputs(device):
+    layers = [layer for _ in range(100) for layer in (torch.nn.Linear(16, 16), torch.nn.Tanh())]
+    return torch.nn.Sequential(*layers).to(device), torch.rand(1, 16, device=device)
+@torch.no_grad()
+def run(model, x):
+    for _ in range(OPERATORS // 200):
+        x = model(x)
+    return x
+""",
+    # No two calls need run the same operators.
+    "by_chance": """
+import random
+def run(x, w):
+    w = w.detach()
+    for _ in range(OPERATORS // 2):
+        x = (x * w).cos() if random.random() < 0.5 else (x + w).sin()
+    return x
+""",
 }
 
 

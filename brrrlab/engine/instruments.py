@@ -11,10 +11,11 @@ import torch
 from brrrlab.engine import backends, counting, failures
 from brrrlab.engine.counting import Count
 from brrrlab.engine.evidence import Evidence
-from brrrlab.engine.profiling import excerpts, outline, trace
+from brrrlab.engine.profiling import excerpts, outline, switches, trace
 from brrrlab.engine.profiling.host import HostWatcher
 from brrrlab.engine.profiling.host_log import COMPILING
 from brrrlab.engine.profiling.profiler import MOST_OPERATORS_IN_DETAIL
+from brrrlab.engine.seeding import seed_generators
 from brrrlab.engine.sites import Locator
 from brrrlab.engine.timing import Call
 from brrrlab.measurement.ledger import Program
@@ -50,7 +51,7 @@ def gather(
         events, peak_bytes = capture(call, device, wall_s)
         return Evidence(device, wall_s, count, trace.read(events, count.ops), peak_bytes=peak_bytes)
 
-    if count.steps:
+    if count.steps or count.turns:
         if evidence := _gather_excerpts(call, device, wall_s, count, locator):
             return evidence
         count = counting.count(call, locator)  # Its operators vary, so no excerpt can stand for the rest.
@@ -79,11 +80,17 @@ def gather(
 def _gather_excerpts(
     call: Call, device: Device, wall_s: float, count: Count, locator: Locator
 ) -> Evidence | None:
-    """Trace what a skimmed count lists. None if the call now runs other operators than were counted."""
+    """Trace what an abridged count lists. None if the call now runs other operators than were counted."""
     watcher = HostWatcher(locator)
-    switch = excerpts.Switch(count.steps, on_gpu=device.kind == "cuda")
+    on_gpu = device.kind == "cuda"
+    switch: switches.TurnSwitch | switches.Switch
+    if count.turns:
+        switch = switches.TurnSwitch(count.turns, locator, on_gpu)
+    else:
+        switch = switches.Switch(count.steps, on_gpu)
 
     def watched_call() -> object:
+        seed_generators()
         with watcher.take(), switch.following():
             return call()
 

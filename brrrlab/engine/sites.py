@@ -62,6 +62,10 @@ class Locator:
         for root in roots:
             self._add_root(root, prefixed=len(with_children) > 1)
 
+    def name_of(self, module: torch.nn.Module) -> str:
+        """Empty for a module that is no part of the arguments, and has yet to run an operator."""
+        return self._module_names.get(id(module), "")
+
     def sources(self) -> dict[str, list[str]]:
         """The lines of each of the user's files that has been seen."""
         return {name: linecache.getlines(path) for path, name in self.files.items()}

@@ -16,6 +16,7 @@ COLLECTIVE_KERNELS = re.compile(r"[nr]ccl|cross_device_reduce", re.I)
 GLOO = "gloo:"  # How the name of a collective between CPUs begins.
 # In a skimmed call, a step that takes the host this long is traced by itself, and stands for no other.
 SLOW_STEP_S = 1e-3
+OTHER_WORK = "other work"  # The name of a step that is no ordinary operator, such as a handwritten kernel.
 # The operators whose values the counter looks at, for `Op.zeros` and for `Op.changes_nothing`.
 PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv")
 GATHERS = ("index", "index_select", "gather")
@@ -152,6 +153,15 @@ class Step(NamedTuple):
     is_listed: bool
 
 
+class SampledTurns(NamedTuple):
+    """The calls of a module, of which only some were counted. Each list has an item for each call."""
+
+    module: str
+    weights: list[int]
+    """How many calls it stands for, itself included. 0 if another stands for it."""
+    operators: list[int]
+
+
 @dataclass
 class Count:
     ops: list[Op] = field(default_factory=list)
@@ -165,6 +175,8 @@ class Count:
     """The size of the tensors that the call read, and had not made."""
     steps: list[Step] = field(default_factory=list)
     """Given if the call was skimmed: its operators in order, of which `ops` lists only some."""
+    turns: SampledTurns | None = None
+    """Given if a loop was sampled. Of its turns, `ops` then has only the samples."""
 
     @property
     def matmul_flops(self) -> int:

@@ -186,7 +186,9 @@ class Report(Data):
     """The memory that was held before the call: its inputs, weights and state. None if it is unknown."""
     ceilings_from: CeilingsFrom = "measured"
     untraced_operators: Tally = 0
-    """So many were counted but not traced. Their times are estimated from traced ones just like them."""
+    """So many were not traced. Their times are estimated from traced ones just like them."""
+    sampled_module: str = ""
+    """Given if only some calls of this module were counted. FLOPs and bytes are then estimates too."""
     calls: Tally | None = None
     """How many calls were made, or steps watched, in the user's own process."""
     trace: TraceSummary | None = None

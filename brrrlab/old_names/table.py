@@ -23,6 +23,7 @@ MOVED = {
     "brrrlab.engine.counting.operators:flatten": "brrrlab.engine.counting.price_list:flatten",
     "brrrlab.engine.counting.skimming:AT_AN_INDEX": "brrrlab.engine.counting.price_list:AT_AN_INDEX",
     "brrrlab.engine.counting.skimming:PLAIN_TENSORS": "brrrlab.old_names.retired:PLAIN_TENSORS",
+    "brrrlab.engine.profiling.excerpts:Switch": "brrrlab.engine.profiling.switches:Switch",
     "brrrlab.engine.traces.mending": "brrrlab.engine.trace_mending",
     "brrrlab.environment": "brrrlab.core.environment",
     "brrrlab.lifetime": "brrrlab.core.lifetime",

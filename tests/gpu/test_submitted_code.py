@@ -93,6 +93,41 @@ def test_a_wait_in_each_turn_and_a_late_matmul_are_found_in_a_skimmed_call(gpu):
     assert ("synchronisation", 6) in [(found.kind, found.line) for found in report.findings]
 
 
+def test_a_loop_with_an_upload_and_a_handwritten_kernel_is_skimmed(gpu):
+    source = """\
+        import torch, triton, triton.language as tl
+        @triton.jit
+        def halve(x): tl.store(x, tl.load(x) / 2)
+        def inputs(device): return torch.rand(16, device=device)
+        def run(x):
+            for _ in range(12_000):
+                x = x + torch.tensor([1.0], device=x.device)
+                halve[(1,)](x)
+    """
+    report = diagnose(gpu, source).reports[0]
+    assert report.untraced_operators > 30_000
+    assert (report.launches, report.synchronisations) == (3 * 12_000, 12_000)
+    assert [kernel.calls for kernel in report.kernels if kernel.name == "halve"] == [12_000]
+    assert 7 in [found.line for found in report.findings[:2]]
+
+
+def test_every_kernel_and_wait_of_a_sampled_loop_is_accounted_for(gpu):
+    source = """\
+        import torch
+        def inputs(device):
+            return torch.nn.Sequential(*[torch.nn.Tanh() for _ in range(500)]), torch.rand(16, device=device)
+        @torch.no_grad()
+        def run(model, x):
+            for _ in range(100):
+                x = model(x)
+                x[0].item()
+    """
+    report = diagnose(gpu, source).reports[0]
+    assert (report.sampled_module, report.launches, report.synchronisations) == ("Sequential", 50_100, 100)
+    assert report.flops == 16 * 50_000 and not report.uncounted
+    assert [(found.kind, found.line) for found in report.findings] == [("small_launches", 7)]
+
+
 def test_printing_a_tensor_is_a_synchronisation_at_its_own_line(gpu):
     source = SMALL_NETWORK.replace(".tanh()", ".tanh()\n            str(x)")
     first = diagnose(gpu, source).reports[0].findings[0]

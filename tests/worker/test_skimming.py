@@ -4,14 +4,17 @@ The limits are shrunk, so that some hundreds of operators are very many.
 """
 
 import itertools
+import random
 import time
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 
 from brrrlab.engine import counting, diagnosis, instruments
 from brrrlab.engine.counting import skimming
+from brrrlab.engine.cuda_kernel import Kernel
 from brrrlab.engine.profiling.sampling import Sampling, Untraced
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement import report_text
@@ -157,6 +160,28 @@ def test_a_late_matmul_is_traced_itself_with_the_call_that_it_is_part_of():
     evidence = evidence_of(loop_then_matmul)
     [matmul] = [span for span in evidence.trace.host if span.op and span.op.matmul_flops]
     assert [span.name for span in matmul.lineage] == ["aten::mm", "aten::matmul"] and matmul.op.calls == 1
+
+
+def test_a_handwritten_kernel_in_each_turn_is_skimmed_with_the_rest(monkeypatch):
+    monkeypatch.setattr(Kernel, "__call__", lambda *_: None)  # There is no GPU to launch it on.
+    kernel = Kernel('extern "C" __global__ void halve(float* x) {}', "halve")
+
+    def call():
+        for turn in range(2 * TURNS):
+            kernel(1, 1, [BIG if turn == 222 else X.cos()])
+
+    count, full = evidence_of(call).count, count_of(call, most_in_full=10**6)[0]
+    launches = [op for op in count.ops if op.handwritten]
+    assert count.steps and len(launches) < TURNS and sum(op.calls for op in launches) == 2 * TURNS
+    assert count.bytes == full.bytes and [op.calls for op in launches if op.bytes == BIG.nbytes] == [1]
+
+
+def test_a_loop_that_branches_by_chance_is_traced_as_it_was_counted():
+    def call():
+        for _ in range(2 * TURNS):
+            (X.cos if random.random() + np.random.rand() < 1 else X.sin)()
+
+    assert evidence_of(call).count.steps
 
 
 def test_the_first_turn_of_a_loop_stands_for_no_other():

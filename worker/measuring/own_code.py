@@ -2,7 +2,7 @@
 
 A diagnosis should cost no more than about ten calls. Of a long call we make one to warm up, two or three to
 time (reading the gauges meanwhile), one to count and one to trace. Counting and tracing an operator costs far
-more than running a tiny one, so a call of very many of those is skimmed.
+more than running a tiny one, so a call of very many of those is skimmed, or has its loop sampled.
 """
 
 import gc
@@ -109,8 +109,10 @@ class OwnCodeRunner(SweepRunner):
         call = self.build(case)
         if self._last_count is None or self._last_count[0] is not case:
             most_in_full = max(MOST_IN_FULL, round(IN_FULL_PER_S * wall_s))
+            may_sample = not compiler_log.compilations()
             with no_garbage_collection():
-                self._last_count = (case, counting.count_or_skim(call, self.locator, most_in_full))
+                count = counting.count_or_skim(call, self.locator, most_in_full, may_sample)
+            self._last_count = (case, count)
         return self._last_count[1]
 
     def _diagnose(self, index: int, case: SweepCase, timed: Timed) -> Iterator[Event]:

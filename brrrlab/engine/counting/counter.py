@@ -14,6 +14,8 @@ import torch
 from brrrlab.engine.counting import compiled_sites, kernels, origins
 from brrrlab.engine.counting.operators import OperatorCounter
 from brrrlab.engine.counting.skimming import Skimmer
+from brrrlab.engine.counting.turn_sampling import TurnSampler, around_modules
+from brrrlab.engine.seeding import seed_generators
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import GRAPH_REPLAY, Count, Op
 
@@ -37,17 +39,45 @@ def count(call: Callable[[], object], locator: Locator | None = None) -> Count:
     return count_once_or_twice(call, locator, run_eagerly=getattr(call, "eagerly", call))
 
 
-def count_or_skim(call: Callable[[], object], locator: Locator, most_in_full: int) -> Count:
-    """As `count`. But an eager call that repeats itself, with more operators than this, is skimmed."""
+def count_or_skim(
+    call: Callable[[], object], locator: Locator, most_in_full: int, may_sample: bool = False
+) -> Count:
+    """As `count`. But an eager call that repeats itself, with more operators than this, is skimmed.
+
+    With `may_sample`, one that is mostly a loop over a module has that loop's turns sampled instead. Leave it
+    off once Dynamo is in use, which would try to compile what we put around each module.
+    """
+    run_eagerly = getattr(call, "eagerly", call)
+    if may_sample:
+        sampler = TurnSampler(locator, most_in_full)
+        seed_generators()
+        with around_modules(sampler.call_module):
+            result = count_once_or_twice(call, locator, run_eagerly, sampler)
+        if not sampler.module:
+            return _abridge(result, sampler, call, locator)
+        if sampler.is_steady() and not _hides_arithmetic(result):
+            result.ops, result.turns = sampler.samples()
+            result.input_bytes = None
+            return result
+
     skimmer = Skimmer(locator, most_in_full)
-    result = count_once_or_twice(call, locator, getattr(call, "eagerly", call), skimmer)
+    seed_generators()
+    return _abridge(count_once_or_twice(call, locator, run_eagerly, skimmer), skimmer, call, locator)
+
+
+def _abridge(result: Count, skimmer: Skimmer, call: Callable[[], object], locator: Locator) -> Count:
     if not skimmer.has_skipped:
         return result
-    if any(op.family == "fused" or op.name == GRAPH_REPLAY for op in result.ops):
-        return count(call, locator)  # Their arithmetic is found by comparing two complete lists.
+    if _hides_arithmetic(result):
+        return count(call, locator)
     result.ops, result.steps = skimmer.abridged(), skimmer.steps
     result.input_bytes = None  # Nobody noted which tensors the skipped operators read.
     return result
+
+
+def _hides_arithmetic(result: Count) -> bool:
+    """That of compiled kernels and CUDA graphs is found by comparing two complete lists."""
+    return any(op.family == "fused" or op.name == GRAPH_REPLAY for op in result.ops)
 
 
 @contextmanager
@@ -68,7 +98,7 @@ def count_once_or_twice(
 ) -> Count:
     """`run_eagerly` is called only if there are compiled kernels."""
     actual = counter or OperatorCounter(locator)
-    with actual, kernels.watch(actual.ops, actual.origins) as watched:
+    with actual, kernels.watch(actual.ops, actual.origins, actual.after_other_work) as watched:
         output = origins.run(call)
     result = Count(actual.ops)
     _complete(result, actual, watched, output)

@@ -91,6 +91,11 @@ class Interceptor(TorchDispatchMode):
 skip_code(Interceptor.__torch_dispatch__.__code__)  # It runs before it has switched Dynamo off.
 
 
+def is_upload(traits: Traits, out: Any) -> bool:
+    """`torch.tensor(values, device="cuda")` hides its copy from dispatch modes, and shows only this."""
+    return traits.name == "lift_fresh" and out.is_cuda
+
+
 @cache
 def _traits(func: OpOverload) -> Traits:
     name = _plain_name(func)

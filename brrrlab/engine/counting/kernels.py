@@ -53,19 +53,21 @@ class Watched:
 
 
 @contextmanager
-def watch(ops: list[Op], origins: Origins | None = None) -> Iterator[Watched]:
+def watch(
+    ops: list[Op], origins: Origins | None = None, after_handwritten: Callable[[], None] = lambda: None
+) -> Iterator[Watched]:
     """While open, appends an Op to `ops` for every such launch."""
     watched = Watched(ops=ops, origins=origins)
-    with ExitStack() as patches:
+
+    def add_handwritten(kernel: Any, compiled: Any, arguments: Any) -> None:
+        tensors = traffic.tensors_in(arguments)
+        watched.add(_handwritten_op(kernel, compiled, tensors), tensors)
+        after_handwritten()
+
+    with ExitStack() as patches, watch_handwritten(add_handwritten):
         for module, name, source in generated():
             spy = _Spy(getattr(module, name), name, source, watched)
             patches.enter_context(patch.object(module, name, spy))
-        if triton := sys.modules.get("triton.runtime.jit"):
-            launch = _watching_handwritten(triton.JITFunction.run, watched)
-            patches.enter_context(patch.object(triton.JITFunction, "run", launch))
-        patches.enter_context(
-            patch.object(Kernel, "__call__", _watching_handwritten(Kernel.__call__, watched))
-        )
         replay = torch.cuda.CUDAGraph.replay
 
         def watched_replay(graph: torch.cuda.CUDAGraph) -> None:
@@ -76,6 +78,25 @@ def watch(ops: list[Op], origins: Origins | None = None) -> Iterator[Watched]:
 
         patches.enter_context(patch.object(torch.cuda.CUDAGraph, "replay", watched_replay))
         yield watched
+
+
+@contextmanager
+def watch_handwritten(after_launch: Callable[[Any, Any, Any], None]) -> Iterator[None]:
+    """`after_launch` gets each Triton or CUDA C++ kernel, what its launch returned, and its arguments."""
+
+    def watching(launch: Callable[..., Any]) -> Callable[..., Any]:
+        def watched_launch(kernel: Any, *args: Any, **kwargs: Any) -> Any:
+            compiled = launch(kernel, *args, **kwargs)
+            after_launch(kernel, compiled, (args, kwargs))
+            return compiled
+
+        return watched_launch
+
+    with ExitStack() as patches:
+        if triton := sys.modules.get("triton.runtime.jit"):
+            patches.enter_context(patch.object(triton.JITFunction, "run", watching(triton.JITFunction.run)))
+        patches.enter_context(patch.object(Kernel, "__call__", watching(Kernel.__call__)))
+        yield
 
 
 def generated() -> Iterator[tuple[ModuleType, str, str]]:
@@ -143,20 +164,14 @@ def _accesses(touched: traffic.Touched) -> tuple[Access, ...]:
     return tuple(accesses)
 
 
-def _watching_handwritten(launch: Callable[..., Any], watched: Watched) -> Callable[..., Any]:
-    def watched_launch(kernel: Any, *args: Any, **kwargs: Any) -> Any:
-        compiled = launch(kernel, *args, **kwargs)
-        tensors = traffic.tensors_in((args, kwargs))
-        op = describe(kernel.name if isinstance(kernel, Kernel) else kernel.fn.__name__, "other", tensors)
-        op.read_bytes = sum(size for _, size in traffic.distinct(tensors))
-        op.uncounted = "a handwritten kernel's FLOPs are unknown; its bytes are those of its arguments"
-        op.handwritten = True
-        op.registers, op.spills = getattr(compiled, "n_regs", None), getattr(compiled, "n_spills", None)
-        _note_tensor_cores(op, compiled)
-        watched.add(op, tensors)
-        return compiled
-
-    return watched_launch
+def _handwritten_op(kernel: Any, compiled: Any, tensors: list[torch.Tensor]) -> Op:
+    op = describe(kernel.name if isinstance(kernel, Kernel) else kernel.fn.__name__, "other", tensors)
+    op.read_bytes = sum(size for _, size in traffic.distinct(tensors))
+    op.uncounted = "a handwritten kernel's FLOPs are unknown; its bytes are those of its arguments"
+    op.handwritten = True
+    op.registers, op.spills = getattr(compiled, "n_regs", None), getattr(compiled, "n_spills", None)
+    _note_tensor_cores(op, compiled)
+    return op
 
 
 def _note_tensor_cores(op: Op, compiled: Any) -> None:

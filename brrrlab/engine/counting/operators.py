@@ -11,7 +11,7 @@ import torch
 from torch._ops import OpOverload
 
 from brrrlab.engine.counting import inspection, padding, pricing, traffic
-from brrrlab.engine.counting.intercepting import Interceptor, Traits
+from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_upload
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.counting.price_list import Price, PriceList
 from brrrlab.engine.sites import Locator
@@ -59,19 +59,23 @@ class OperatorCounter(Interceptor):
     def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
         op = Op(str(func), "other", uncounted="it runs code that the counter cannot see")
         self._add_unpriced(op, [], caller)
+        self.after_other_work(is_opaque=True)
         return func(*args, **kwargs)
 
     def run(
         self, func: OpOverload, traits: Traits, args: Any, kwargs: dict[str, Any], caller: FrameType | None
     ) -> Any:
         out = func._op(*args, **kwargs)  # What `func` would call.
-        if traits.name == "lift_fresh" and out.is_cuda:
+        if is_upload(traits, out):
             self._count_upload(out, caller)
         elif not traits.is_free:
             self._count(func, traits, args, kwargs, out, caller)
         elif self.origins:
             self.origins.note_view(caller)
         return out
+
+    def after_other_work(self, is_opaque: bool = False) -> None:
+        """The last of `ops` is no ordinary operator, but a handwritten kernel, an upload or an opaque one."""
 
     def least_bytes(self, result: object) -> int:
         """The traffic that perfect fusion would leave: inputs read once, and results written once."""
@@ -130,11 +134,11 @@ class OperatorCounter(Interceptor):
         return op
 
     def _count_upload(self, tensor: torch.Tensor, caller: FrameType | None) -> None:
-        """`torch.tensor(values, device="cuda")` hides its copy from dispatch modes, and shows only this."""
         op = pricing.describe("aten::_to_copy", "transfer", [tensor])
         op.read_bytes, op.out_shape = tensor.nbytes, tuple(tensor.shape)
         op.writes = (Access(traffic.storage_of(tensor), tensor.nbytes, tensor.nbytes),)
         self._add_unpriced(op, [tensor], caller)
+        self.after_other_work()
 
     def _add_unpriced(self, op: Op, made: list[torch.Tensor], caller: FrameType | None) -> None:
         if self.origins:

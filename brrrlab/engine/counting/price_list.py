@@ -66,6 +66,13 @@ class PriceList:
                 self._prices[key] = price
         return price, inputs, outputs
 
+    def of_other_work(self, op: Op) -> Price:
+        """One price for all handwritten kernels, or uploads, that were described alike."""
+        key = (op.name, op.shapes, op.dtypes, op.bytes)
+        if key not in self._prices:
+            self._prices[key] = Price(dataclasses.replace(op), fields=(), reads=[], writes=[])
+        return self._prices[key]
+
 
 def flatten(
     values: Any, tensors: list[torch.Tensor], signature: list[object], any_number: bool = False

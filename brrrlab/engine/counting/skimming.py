@@ -13,15 +13,15 @@ A step is listed if its kind is new or heavy, if the host was slow over it, or i
 import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from brrrlab.engine.counting import traffic
-from brrrlab.engine.counting.intercepting import Traits
 from brrrlab.engine.counting.kinds import Kind, Kinds
 from brrrlab.engine.counting.operators import OperatorCounter, Priced
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.counting.price_list import Price
 from brrrlab.engine.sites import Locator
-from brrrlab.measurement.operators import SLOW_STEP_S, Access, Op, Step
+from brrrlab.measurement.operators import OTHER_WORK, SLOW_STEP_S, Access, Op, Step
 
 FEWEST_EXAMPLES = 8  # A kind is new until it has so many examples.
 FEWEST_EXAMPLES_OF_AN_OUTGROWTH = 2  # Its neighbours in size have examples too, so chance evens out.
@@ -34,6 +34,16 @@ HEAVY_BYTES = 2**30
 HEAVY_FLOPS = 1e11
 
 
+class _Counted(NamedTuple):
+    """A step that is in `ops`, whether or not it is to be listed."""
+
+    name: str
+    allocates: bool
+    price: Price
+    is_slow: bool
+    position: int
+
+
 class Skimmer(OperatorCounter):
     """Until `has_skipped`, its `ops` are complete, and it may be taken for an ordinary counter."""
 
@@ -44,14 +54,13 @@ class Skimmer(OperatorCounter):
         self.steps: list[Step] = []
         self.has_skipped = False
         self._most_in_full = most_in_full
-        self._early_steps: list[tuple[Traits, Price, bool, bool, int]] = []
+        self._early_steps: list[_Counted] = []
         self._kinds = Kinds()
         self._repeats = 0
         self._excerpt_ends = 0
         self._counted_anyway: set[int] = set()  # The positions in `ops` of steps that are not listed.
         self._unlisted_results: set[int] = set()  # The storages that such a step was the last to fill.
         self._traceable_reads: list[tuple[Op, tuple[Access, ...]]] = []
-        self._ops_after_last_step = 0
         self._queued_s: dict[int, float] = {}  # By thread.
         self._last_step_s = time.perf_counter()
 
@@ -62,51 +71,73 @@ class Skimmer(OperatorCounter):
             op.reads = reads
         return [op for position, op in enumerate(self.ops) if position not in self._counted_anyway]
 
-    def _take(self, call: Priced) -> None:
-        step_s = call.returned_s - self._last_step_s
-        is_slow = step_s >= SLOW_STEP_S and step_s - self._newly_queued_s() >= SLOW_STEP_S
-        # A handwritten kernel, for one, is counted between two steps. It is traced with the second.
-        follows_other_work = len(self.ops) > self._ops_after_last_step
-        if len(self._early_steps) < self._most_in_full:
-            # Most calls end before they could be skimmed, so the choice among these steps is put off.
-            self._early_steps.append((call.traits, call.price, is_slow, follows_other_work, len(self.ops)))
-            self._list(call)
+    def after_other_work(self, is_opaque: bool = False) -> None:
+        # Nothing shows whether two opaque operators are alike, so each is traced, as a slow step is.
+        is_slow = self._was_slow(time.perf_counter()) or is_opaque
+        step = _Counted(
+            OTHER_WORK, True, self._prices.of_other_work(self.ops[-1]), is_slow, len(self.ops) - 1
+        )
+        if self._is_early():
+            self._early_steps.append(step)
         else:
-            if not self.steps:
-                self._choose_among_early_steps()
-            self._count_late_step(call, is_slow, follows_other_work)
-        self._ops_after_last_step = len(self.ops)
+            self._choose(step)
+            self.has_skipped |= self._is_worth_skipping()
         self._last_step_s = time.perf_counter()
 
-    def _choose_among_early_steps(self) -> None:
-        for traits, price, is_slow, follows_other_work, index in self._early_steps:
-            op = self.ops[index]
-            kind = self._kinds.of(traits.name, price, op.site, op.backward)
-            if self._is_to_be_listed(kind, is_slow, follows_other_work):
-                self._note_listed(kind, op, is_slow)
-            else:
-                self._note_counted_anyway(index, traits)
-                self._tally(kind, price, op.held_bytes)
+    def _take(self, call: Priced) -> None:
+        is_slow = self._was_slow(call.returned_s)
+        if self._is_early():
+            name, allocates = call.traits.name, call.traits.allocates
+            self._early_steps.append(_Counted(name, allocates, call.price, is_slow, len(self.ops)))
+            self._list(call)
+        else:
+            self._count_late_step(call, is_slow)
+        self._last_step_s = time.perf_counter()
 
-    def _count_late_step(self, call: Priced, is_slow: bool, follows_other_work: bool) -> None:
+    def _was_slow(self, returned_s: float) -> bool:
+        step_s = returned_s - self._last_step_s
+        return step_s >= SLOW_STEP_S and step_s - self._newly_queued_s() >= SLOW_STEP_S
+
+    def _is_early(self) -> bool:
+        """Most calls end before they could be skimmed, so the choice among the first steps is put off."""
+        if len(self._early_steps) < self._most_in_full:
+            return True
+        if not self.steps:
+            for step in self._early_steps:
+                self._choose(step)
+        return False
+
+    def _choose(self, step: _Counted) -> None:
+        op = self.ops[step.position]
+        kind = self._kinds.of(step.name, step.price, op.site, op.backward)
+        if self._is_to_be_listed(kind, step.is_slow):
+            self._note_listed(kind, op, step.is_slow)
+        else:
+            self._note_counted_anyway(step.position, step.allocates)
+            self._tally(kind, step.price, op.held_bytes)
+
+    def _count_late_step(self, call: Priced, is_slow: bool) -> None:
         kind = self._kinds.of(call.traits.name, call.price, call.site, call.is_backward)
-        if self._is_to_be_listed(kind, is_slow, follows_other_work):
+        if self._is_to_be_listed(kind, is_slow):
             self._note_listed(kind, self._list(call), is_slow)
             return
-        if self._repeats < LEAST_UNLISTED_SHARE * len(self.steps):
-            self._list(call)
-            self._note_counted_anyway(len(self.ops) - 1, call.traits)
-        else:
+        if self._is_worth_skipping():
             self.has_skipped = True
             self.origins.note_result(kind.examples[0], call.made)
             for tensor in call.made:
                 self._unlisted_results.add(traffic.storage_of(tensor))
+        else:
+            self._list(call)
+            self._note_counted_anyway(len(self.ops) - 1, call.traits.allocates)
         self._tally(kind, call.price, self.origins.held_bytes)
 
-    def _is_to_be_listed(self, kind: Kind, is_slow: bool, follows_other_work: bool) -> bool:
+    def _is_worth_skipping(self) -> bool:
+        return self._repeats >= LEAST_UNLISTED_SHARE * len(self.steps)
+
+    def _is_to_be_listed(self, kind: Kind, is_slow: bool) -> bool:
         position = len(self.steps)
         wanted = FEWEST_EXAMPLES_OF_AN_OUTGROWTH if kind.is_outgrowth else FEWEST_EXAMPLES
-        if len(kind.examples) < wanted or follows_other_work or position % SAMPLE_EVERY_STEPS == 0:
+        if len(kind.examples) < wanted or position % SAMPLE_EVERY_STEPS == 0:
             self._excerpt_ends = position + EXCERPT_STEPS
         return is_slow or position < self._excerpt_ends
 
@@ -119,9 +150,9 @@ class Skimmer(OperatorCounter):
         if is_typical and op.bytes < HEAVY_BYTES and op.flops < HEAVY_FLOPS:
             kind.examples.append(op)
 
-    def _note_counted_anyway(self, index: int, traits: Traits) -> None:
+    def _note_counted_anyway(self, index: int, allocates: bool) -> None:
         self._counted_anyway.add(index)
-        if traits.allocates:
+        if allocates:
             self._unlisted_results.update(access.storage for access in self.ops[index].writes)
 
     def _tally(self, kind: Kind, price: Price, held_bytes: int) -> None:
@@ -135,7 +166,7 @@ class Skimmer(OperatorCounter):
         """How long other programs have kept this thread from a core, since we last asked."""
         thread = threading.get_ident()
         before_s = self._queued_s.get(thread)
-        self._queued_s[thread] = _run_queue_wait_s()
+        self._queued_s[thread] = thread_queue_wait_s()
         return 0 if before_s is None else self._queued_s[thread] - before_s
 
     def _note_links(self, op: Op) -> None:
@@ -146,7 +177,7 @@ class Skimmer(OperatorCounter):
         self._unlisted_results.difference_update(access.storage for access in op.writes)
 
 
-def _run_queue_wait_s() -> float:
+def thread_queue_wait_s() -> float:
     """How long this thread has waited for a core. Zero where the kernel does not say."""
     try:
         return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9

@@ -62,6 +62,7 @@ def diagnose(evidence: Evidence, most_bars: int = MAX_SPANS) -> Report:
         notes=_notes(evidence, calls),
         input_bytes=count.input_bytes,
         untraced_operators=evidence.trace.sampling.untraced_operators,
+        sampled_module=count.turns.module if count.turns else "",
         ceilings_from=evidence.ceilings_from,
         timeline=timelines.timeline(evidence.trace, most_bars),
     )
@@ -163,17 +164,29 @@ def _notes(evidence: Evidence, calls: list[OperatorCall]) -> list[str]:
             "In a call this long, the timeline and the flame graph leave out the steps inside brief "
             "operators. Every operator was still counted and timed."
         )
-    if untraced := evidence.trace.sampling.untraced_operators:
-        operators = sum(op.calls for op in evidence.count.ops)
-        notes.append(
-            f"Only {operators - untraced:,} of the {operators:,} operators were traced. Each of the others "
-            "repeats one of those, at the same line and on the same shapes. The wall time, FLOPs and bytes "
-            "cover all of them. Other times, and the figures in findings, are estimates."
-        )
+    if evidence.trace.sampling.untraced:
+        notes.append(_what_is_estimated(evidence))
     # A collective between processes on the host is meant to leave the GPU idle.
     if not calls and not any(op.family == "transfer" for op in evidence.count.ops):
         notes.append(rules.of(evidence.device).NOTHING_RAN)
     return notes
+
+
+def _what_is_estimated(evidence: Evidence) -> str:
+    if turns := evidence.count.turns:
+        samples = len(turns.weights) - turns.weights.count(0)
+        return (
+            f"Only {samples:,} of the {len(turns.weights):,} calls of {turns.module} were counted and "
+            "traced. Each of the others is taken to be like the nearest of those. The wall time covers all "
+            "of them. FLOPs, bytes, other times and the figures in findings are estimates."
+        )
+    operators = sum(op.calls for op in evidence.count.ops)
+    traced = operators - evidence.trace.sampling.untraced_operators
+    return (
+        f"Only {traced:,} of the {operators:,} operators were traced. Each of the others repeats one of "
+        "those, at the same line and on nearly the same shapes. The wall time, FLOPs and bytes cover all of "
+        "them. Other times, and the figures in findings, are estimates."
+    )
 
 
 def _generated_code(evidence: Evidence) -> dict[str, str]:

@@ -1,0 +1,142 @@
+"""Switches the profiler's recording off and on during a call, so that it traces what an abridged count lists.
+
+A skimmed call is followed operator by operator, as the counter did. A sampled loop needs only its module.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import torch
+from torch._C._autograd import _enable_record_function, _toggle_collection_dynamic
+from torch._ops import OpOverload
+from torch.profiler import ProfilerActivity, record_function
+
+from brrrlab.engine.counting import kernels
+from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_upload
+from brrrlab.engine.counting.turn_sampling import around_modules
+from brrrlab.engine.sites import Locator
+from brrrlab.measurement.operators import OTHER_WORK, SampledTurns, Step
+
+# The names of the spans that mark where recording stops and starts, and of those around traced turns.
+OFF = "brrrlab: off"
+ON = "brrrlab: on"
+TURN = "brrrlab: turn"
+
+
+class _Recording:
+    def __init__(self, on_gpu: bool) -> None:
+        self.is_on = True
+        self._on_gpu = on_gpu
+
+    def switch_off(self) -> None:
+        with record_function(OFF):
+            if self._on_gpu:
+                torch.cuda.synchronize()  # So that the excerpt's kernels end within it.
+        self._record(False)
+
+    def switch_on(self) -> None:
+        if self._on_gpu:
+            torch.cuda.synchronize()  # So that none of the next excerpt's kernels waits for an unseen one.
+        self._record(True)
+        with record_function(ON):
+            pass
+
+    def _record(self, is_on: bool) -> None:
+        self.is_on = is_on
+        _enable_record_function(is_on)
+        if self._on_gpu:
+            _toggle_collection_dynamic(is_on, {ProfilerActivity.CUDA})
+
+
+class Switch(Interceptor):
+    """Recording is switched as a step ends, so an excerpt includes all that led up to its first step."""
+
+    def __init__(self, steps: list[Step], on_gpu: bool) -> None:
+        super().__init__()  # type: ignore[no-untyped-call,unused-ignore]
+        self.has_strayed = False
+        """Whether a call ran other operators than `steps`."""
+        self._steps = steps
+        self._recording = _Recording(on_gpu)
+        self._position = 0
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Put this around one call, under the profiler."""
+        self._position = 0
+        try:
+            with self, kernels.watch_handwritten(lambda *_: self._after_step(OTHER_WORK)):
+                yield
+        finally:
+            if not self._recording.is_on:
+                self._recording.switch_on()
+            _enable_record_function(True)
+        self.has_strayed |= self._position != len(self._steps)
+
+    def run(
+        self, func: OpOverload, traits: Traits, args: Any, kwargs: dict[str, Any], caller: FrameType | None
+    ) -> Any:
+        # Autograd starts each node with the setting that it found when the backward pass began.
+        _enable_record_function(self._recording.is_on)
+        out = func._op(*args, **kwargs)
+        if not traits.is_free:
+            self._after_step(traits.name)
+        elif is_upload(traits, out):
+            self._after_step(OTHER_WORK)
+        return out
+
+    def run_opaque(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
+        _enable_record_function(self._recording.is_on)
+        out = func(*args, **kwargs)
+        self._after_step(OTHER_WORK)
+        return out
+
+    def _after_step(self, name: str) -> None:
+        steps, position = self._steps, self._position
+        if self.has_strayed or position == len(steps) or steps[position].name != name:
+            self.has_strayed = True
+            return
+        self._position += 1
+        # What follows the last step is always traced.
+        following = steps[position + 1] if position + 1 < len(steps) else Step("", False, True)
+        if following.is_listed and not self._recording.is_on:
+            self._recording.switch_on()
+        elif self._recording.is_on and not following.is_listed:
+            self._recording.switch_off()
+        if following.backward and not steps[position].backward:
+            _enable_record_function(False)  # Or every node of that pass would be recorded.
+
+
+class TurnSwitch:
+    """Records all but the turns that another stands for."""
+
+    def __init__(self, turns: SampledTurns, locator: Locator, on_gpu: bool) -> None:
+        self.has_strayed = False
+        """Whether a call took another number of turns."""
+        self._turns = turns
+        self._locator = locator
+        self._recording = _Recording(on_gpu)
+        self._position = 0
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Put this around one call, under the profiler."""
+        self._position = 0
+        with around_modules(self._call_module):
+            yield
+        self.has_strayed |= self._position != len(self._turns.weights)
+
+    def _call_module(self, module: torch.nn.Module, call: Callable[[], Any], _: Iterable[Any]) -> Any:
+        if self._locator.name_of(module) != self._turns.module:
+            return call()
+        position = self._position
+        self._position += 1
+        if position >= len(self._turns.weights) or self._turns.weights[position]:
+            with record_function(TURN):
+                return call()
+        self._recording.switch_off()
+        try:
+            return call()
+        finally:
+            self._recording.switch_on()
