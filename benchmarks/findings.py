@@ -21,12 +21,10 @@ from brrrlab.measurement.results import Device
 from labs.protocol import Missed, WorkloadJob
 from tests import saved_evidence, slow_cases
 from worker import settings
+from worker.measuring.budget import CALLS, FIXED_COST_S
 from worker.process import fork_server
 from worker.tasks import workloads
 
-# What a diagnosis of an eager call may cost, after imports and `inputs`.
-FIXED_COST_S = 5
-CALLS = 10
 TIME_LIMIT_S = 120
 # Notes when `inputs` has returned.
 STOPWATCH = """

@@ -12,8 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.findings import CALLS, FIXED_COST_S, STOPWATCH, prepared_device
+from benchmarks.findings import STOPWATCH, prepared_device
 from labs.protocol import Missed, Reported, WorkloadJob
+from worker.measuring.budget import CALLS, FIXED_COST_S
 from worker.process import fork_server
 from worker.tasks import workloads
 

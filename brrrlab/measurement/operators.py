@@ -16,6 +16,7 @@ COLLECTIVE_KERNELS = re.compile(r"[nr]ccl|cross_device_reduce", re.I)
 GLOO = "gloo:"  # How the name of a collective between CPUs begins.
 # In a skimmed call, a step that takes the host this long is traced by itself, and stands for no other.
 SLOW_STEP_S = 1e-3
+TRACE_ALL = "TRACE_ALL"  # A workload that sets this variable to True is neither skimmed nor sampled.
 OTHER_WORK = "other work"  # The name of a step that is no ordinary operator, such as a handwritten kernel.
 # The operators whose values the counter looks at, for `Op.zeros` and for `Op.changes_nothing`.
 PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv")
@@ -154,11 +155,11 @@ class Step(NamedTuple):
 
 
 class SampledTurns(NamedTuple):
-    """The calls of a module, of which only some were counted. Each list has an item for each call."""
+    """A loop over a module, of which only some turns were counted. Each list has an item for each turn."""
 
     module: str
     weights: list[int]
-    """How many calls it stands for, itself included. 0 if another stands for it."""
+    """How many turns it stands for, itself included. 0 if another stands for it."""
     operators: list[int]
 
 

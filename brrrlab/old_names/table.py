@@ -229,6 +229,8 @@ MOVED = {
     "worker.grading.referee:JudgeFailed": "worker.handlers.grading.base:JudgeFailed",
     "worker.grading.referee:SECOND_CHANCES": "worker.handlers.grading.race:SECOND_CHANCES",
     "worker.handlers.grading:IN_USE": "worker.handlers.grading.base:IN_USE",
+    "worker.measuring.own_code:IN_FULL_PER_S": "worker.measuring.budget:IN_FULL_PER_S",
+    "worker.measuring.own_code:MOST_IN_FULL": "worker.measuring.budget:MOST_IN_FULL",
     "worker.residents": "worker.pool.residents",
     "worker.runner": "worker.process",
     "worker.runner.builds": "worker.process.builds",

@@ -118,14 +118,31 @@ def test_every_kernel_and_wait_of_a_sampled_loop_is_accounted_for(gpu):
             return torch.nn.Sequential(*[torch.nn.Tanh() for _ in range(500)]), torch.rand(16, device=device)
         @torch.no_grad()
         def run(model, x):
-            for _ in range(100):
+            for _ in range(120):
                 x = model(x)
                 x[0].item()
     """
     report = diagnose(gpu, source).reports[0]
-    assert (report.sampled_module, report.launches, report.synchronisations) == ("Sequential", 50_100, 100)
-    assert report.flops == 16 * 50_000 and not report.uncounted
+    assert (report.sampled_module, report.launches, report.synchronisations) == ("Sequential", 60_120, 120)
+    assert report.flops == 16 * 60_000 and not report.uncounted
     assert [(found.kind, found.line) for found in report.findings] == [("small_launches", 7)]
+
+
+def test_work_that_hides_behind_the_launches_of_some_turns_is_counted(gpu):
+    source = """\
+        import torch
+        class Layers(torch.nn.Module):
+            def forward(self, x, turn):
+                if turn == 66: torch.ones(2**24, device=x.device).cos()
+                for _ in range(500): x = x.tanh()
+                return x
+        def inputs(device): return Layers(), torch.rand(16, device=device)
+        @torch.no_grad()
+        def run(model, x):
+            for turn in range(140): x = model(x, turn)
+    """
+    report = diagnose(gpu, source).reports[0]
+    assert (report.sampled_module, report.flops) == ("", 16 * 70_000 + 2**24)
 
 
 def test_printing_a_tensor_is_a_synchronisation_at_its_own_line(gpu):

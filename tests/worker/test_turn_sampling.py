@@ -6,6 +6,8 @@ The limits are shrunk, so that some hundreds of operators are very many.
 import itertools
 import random
 import time
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,14 +17,16 @@ from torch import nn
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 from torch.utils.flop_counter import FlopCounterMode
 
-from brrrlab.engine import counting, diagnosis, instruments
+from brrrlab.engine import compiler_log, counting, diagnosis, instruments
 from brrrlab.engine.counting import turn_sampling, turns
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement import report_text
 from brrrlab.measurement.operators import Op
 from brrrlab.measurement.report import Report
-from tests.jobs import diagnose
+from labs.protocol import Reported, WorkloadJob
 from tests.worker.test_outline import DEVICE
+from worker.measuring import budget
+from worker.tasks import workloads
 
 TOKENS = 90
 WIDTH = 64
@@ -32,7 +36,8 @@ BIG = torch.rand(384, 384)
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(turn_sampling, "FEWEST_OPERATORS", 3)
-    monkeypatch.setattr(turns, "SIMILAR_TIME", 300)  # Turns this brief vary far more than real ones.
+    monkeypatch.setattr(turn_sampling, "FEWEST_COUNTED", 50)
+    monkeypatch.setattr(turns, "SIMILAR_COST", 300)  # Turns this brief vary far more than real ones.
 
 
 class Decoder(nn.Module):
@@ -62,15 +67,15 @@ def generate(model, tokens=TOKENS, between=lambda: None):
     return results
 
 
-def count_of(call, model, most_in_full=200):
+def count_of(call, model, may_sample=True):
     locator = Locator({__file__: "program.py"})
     locator.name_modules([model])
-    return counting.count_or_skim(lambda: call(model), locator, most_in_full, may_sample=True), locator
+    return counting.count_or_skim(lambda: call(model), locator, 10**6, may_sample), locator
 
 
-def evidence_of(call, model, most_in_full=200, wall_s=0.1):
+def evidence_of(call, model, may_sample=True, wall_s=0.1):
     call(model)
-    count, locator = count_of(call, model, most_in_full)
+    count, locator = count_of(call, model, may_sample)
     return instruments.gather(lambda: call(model), DEVICE, wall_s, count, locator)
 
 
@@ -83,7 +88,10 @@ def two_prompts(model):
 def test_a_sampled_loop_has_nearly_the_counts_of_a_full_trace(call):
     model = Decoder()
     evidence = evidence_of(call, model)
-    sampled, full = diagnosis.diagnose(evidence), diagnosis.diagnose(evidence_of(call, model, 10**6))
+    sampled, full = (
+        diagnosis.diagnose(evidence),
+        diagnosis.diagnose(evidence_of(call, model, may_sample=False)),
+    )
     assert (sampled.sampled_module, full.sampled_module) == ("Decoder", "")
     assert sampled.launches == full.launches and sampled.untraced_operators > full.launches / 2
     assert (sampled.flops, sampled.bytes) == pytest.approx((full.flops, full.bytes), rel=0.01)
@@ -99,8 +107,7 @@ def test_a_sampled_loop_has_nearly_the_counts_of_a_full_trace(call):
 def test_the_counter_is_off_in_the_turns_that_it_leaves_out():
     modes = []
     count, _ = count_of(generate, Decoder(lambda turn: modes.append(_get_current_dispatch_mode())))
-    late = slice(30, None)
-    assert [mode is not None for mode in modes[late]] == [weight > 0 for weight in count.turns.weights[late]]
+    assert [mode is not None for mode in modes] == [weight > 0 for weight in count.turns.weights]
     assert sum(count.turns.weights) == TOKENS and count.turns.weights[:3] == [1, 1, 1]
 
 
@@ -112,7 +119,9 @@ def test_the_report_says_what_is_estimated_and_its_timeline_covers_the_call():
     assert note.startswith(f"Only {TOKENS - left_out} of the {TOKENS} calls of Decoder were counted")
     assert note in report_text.describe(report, DEVICE)
     names = [report.timeline.names[bar.name] for bar in report.timeline.spans]
-    assert sum(name.startswith("not traced") for name in names) == left_out
+    untraced = [int(name.split()[2]) for name in names if name.startswith("not traced")]
+    assert sum(untraced) == report.untraced_operators == left_out * evidence.count.turns.operators[-1]
+    assert "TRACE_ALL = True" in note
 
 
 def test_results_that_are_kept_count_as_memory():
@@ -136,12 +145,14 @@ def test_what_an_uncounted_turn_made_does_not_pass_for_an_older_tensor():
     for op in count.ops:
         assert {read.storage for read in op.reads} <= known
         known.update(write.storage for write in op.writes)
-    assert sum(not op.reads for op in count.ops if op.name == "aten::sum") == count.turns.weights.count(0)
+    # The first operator after each gap reads what the gap's last turn made.
+    gaps = [pair for pair in itertools.pairwise(count.turns.weights) if pair[0] and not pair[1]]
+    assert sum(not op.reads for op in count.ops if op.name == "aten::sum") == len(gaps)
 
 
 UNEVEN = {
     "other operators now and then": lambda turn: BIG[0].cos() if turn % 7 == 0 else None,
-    "other sizes now and then": lambda turn: BIG[: 384 if turn % 7 == 0 else 1].cos(),
+    "other sizes in every other turn": lambda turn: BIG[: 384 if turn % 2 else 1].cos(),
     "other operators from some time on": lambda turn: BIG[0].cos() if turn > 50 else None,
     "far more work from some time on": lambda turn: BIG[: 384 if turn > 50 else 1].cos(),
     "one slow turn": lambda turn: time.sleep(0.3 * (turn == 60)),
@@ -151,8 +162,27 @@ UNEVEN = {
 @pytest.mark.parametrize("extra", UNEVEN.values(), ids=UNEVEN)
 def test_an_uneven_loop_is_counted_exactly(extra):
     model = Decoder(extra)
-    count, full = count_of(generate, model)[0], count_of(generate, model, 10**6)[0]
+    count, full = count_of(generate, model)[0], count_of(generate, model, may_sample=False)[0]
     assert count.turns is None and count.flops == full.flops
+
+
+@pytest.mark.parametrize("figure", ["time_s", "allocated_bytes"])
+@pytest.mark.parametrize(
+    ("cost_of", "is_steady"),
+    [
+        (lambda turn: 100 + 5 * turn, True),
+        (lambda turn: 200 if turn == 50 else 100, True),
+        (lambda turn: 200 if turn % 7 == 0 else 100, False),
+        (lambda turn: 1000 if turn == 50 else 100, False),
+    ],
+    ids=["growing", "one interruption", "more now and then", "far more once"],
+)
+def test_work_that_no_sample_met_shows_in_what_the_turns_cost(figure, cost_of, is_steady, monkeypatch):
+    monkeypatch.undo()
+    loop = turns.Loop()
+    for number in range(TOKENS):
+        setattr(loop.add(turns.Outline.of([], lead_in=[])), figure, cost_of(number))
+    assert loop.is_steady() == is_steady
 
 
 def test_a_turn_with_other_arguments_is_a_sample_of_its_own():
@@ -165,9 +195,26 @@ def test_a_turn_with_other_arguments_is_a_sample_of_its_own():
             for turn in range(200):
                 model(BIG[: 100 if turn == 120 else 1], refine=turn == 150)
 
-    count, full = count_of(call, Scaler())[0], count_of(call, Scaler(), 10**6)[0]
+    count, full = count_of(call, Scaler())[0], count_of(call, Scaler(), may_sample=False)[0]
     assert count.turns.weights[120] == count.turns.weights[150] == 1
     assert (count.flops, count.bytes) == (full.flops, full.bytes)
+
+
+def test_a_rare_operator_between_two_calls_of_the_module_is_counted_itself():
+    def call(model):
+        numbers = itertools.count()
+        generate(model, between=lambda: BIG @ BIG if next(numbers) == 60 else None)
+
+    count, _ = count_of(call, Decoder())
+    assert count.turns and [op.calls for op in count.ops if op.matmul_flops == 2 * 384**3] == [1]
+
+
+def test_a_rare_pause_between_two_calls_of_the_module_is_not_missed():
+    def call(model):
+        numbers = itertools.count()
+        generate(model, between=lambda: time.sleep(0.3 * (next(numbers) == 60)))
+
+    assert count_of(call, Decoder())[0].turns is None
 
 
 def with_a_backward_pass(model):
@@ -181,7 +228,7 @@ def under_a_mode_of_the_users(model):
 
 
 def mostly_outside_the_module(model):
-    generate(model, between=lambda: [BIG[0].cos() for _ in range(5)])
+    generate(model, between=lambda: [BIG[0].cos() for _ in range(10)])
 
 
 @pytest.mark.parametrize("call", [with_a_backward_pass, under_a_mode_of_the_users, mostly_outside_the_module])
@@ -197,24 +244,23 @@ def test_nothing_is_put_around_modules_unless_sampling_is_allowed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_inside", [True, False])
-def test_python_in_each_turn_or_between_them_gets_its_own_time(is_inside):
+@pytest.mark.parametrize("place", ["inside", "at the end", "between"])
+def test_python_in_each_turn_stands_for_that_of_every_turn(place):
     def pause(*_):
-        time.sleep(0.004)
+        time.sleep(0.003)
 
-    def other_pause(*_):
-        time.sleep(0.002)
-
-    inside, between = (pause, other_pause) if is_inside else (other_pause, pause)
-    evidence = evidence_of(lambda model: generate(model, between=between), Decoder(inside), wall_s=0.6)
+    model = Decoder(pause) if place == "inside" else Decoder()
+    if place == "at the end":
+        model.register_forward_hook(pause)
+    call = partial(generate, between=pause) if place == "between" else generate
+    evidence = evidence_of(call, model, wall_s=0.3)
     report = diagnosis.diagnose(evidence)
-    assert report.sampled_module and report.findings[0].kind == "python_work"
-    # Both lines are weighed by the number of turns, wherever they lie.
-    weight_at = evidence.trace.sampling.weight_at
-    for function, is_weighted in [(inside, True), (between, False)]:
-        line = function.__code__.co_firstlineno + 1
-        weights = {weight_at(sample.time_s) for sample in evidence.host.samples if sample.site.line == line}
-        assert (max(weights) > 1) == is_weighted
+    first = report.findings[0]
+    assert report.sampled_module and (first.kind, first.line) == (
+        "python_work",
+        pause.__code__.co_firstlineno + 1,
+    )
+    assert evidence.trace.sampling.whole_s(0, evidence.trace.duration_s) > TOKENS * 0.003
 
 
 @pytest.mark.slow
@@ -279,7 +325,7 @@ def test_every_turn_is_stood_for_once_and_steady_growth_is_exact_up_to_the_last_
     loop = turns.Loop()
     for size, length in runs:
         for _ in range(length):
-            turn = loop.add(turns.Arguments.of([torch.empty(size)]))
+            turn = loop.add(turns.Outline.of([torch.empty(size)], lead_in=[]))
             turn.ops = [Op("aten::mm", "matmul", matmul_flops=1000 * size + growth * len(loop.turns))]
     while not loop.turns[-1].is_sample:
         loop.turns.pop()
@@ -290,16 +336,39 @@ def test_every_turn_is_stood_for_once_and_steady_growth_is_exact_up_to_the_last_
         assert sum(turn.ops[0].calls * turn.ops[0].flops for turn in loop.turns if turn.weight) == exact
 
 
+LAYERS = """\
+import torch
+def inputs(device):
+    return torch.nn.Sequential(*[torch.nn.Tanh() for _ in range(LENGTH)]), torch.rand(16)
+@torch.no_grad()
+def run(model, x):
+    for _ in range(TURNS): x = model(x)
+"""
+
+
 @pytest.mark.slow
-def test_a_confined_runner_samples_a_long_loop(supervisor):
-    source = """\
-        import torch
-        def inputs(device):
-            return torch.nn.Sequential(*[torch.nn.Tanh() for _ in range(1000)]), torch.rand(16)
-        @torch.no_grad()
-        def run(model, x):
-            for _ in range(27): x = model(x)
-    """
-    report = diagnose(supervisor, source).reports[0]
-    assert (report.launches, report.flops, report.verdict) == (27_000, 16 * 27_000, "overhead")
-    assert report.untraced_operators > 20_000
+@pytest.mark.parametrize(
+    ("settings", "is_sampled"),
+    [("TURNS = 40", True), ("TURNS = 20", False), ("TURNS = 40; TRACE_ALL = True", False)],
+)
+def test_a_runner_that_is_out_of_time_samples_only_many_operators(
+    settings, is_sampled, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(budget, "FIXED_COST_S", -1000)
+    monkeypatch.setattr(budget, "FEWEST_IN_FULL", 300)
+    monkeypatch.setattr(compiler_log, "compilations", lambda: 0)  # Other tests have compiled things.
+    monkeypatch.setattr(workloads, "stop_printing", lambda: None)
+    path = tmp_path / "layers.py"
+    path.write_text(f"LENGTH = 10; {settings}\n{LAYERS}")
+    events = workloads.run(WorkloadJob(source=LAYERS), path, DEVICE, counters=False)
+    [report] = [event.report for event in events if isinstance(event, Reported)]
+    assert bool(report.sampled_module) == bool(report.untraced_operators) == is_sampled
+    assert report.flops == 16 * report.launches == 160 * (40 if "40" in settings else 20)
+
+
+def test_a_slow_first_call_leaves_less_for_counting_and_tracing(monkeypatch):
+    clock = iter([0, 1, 1, 5, 5])
+    monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    allowed = budget.Budget("cuda")
+    assert (allowed.is_tight(0.4), allowed.most_in_full(0.4)) == (False, round(7.2 / 0.35e-3))
+    assert (allowed.is_tight(0.4), allowed.most_in_full(0.4)) == (True, budget.FEWEST_IN_FULL)

@@ -1,8 +1,8 @@
 """Measures somebody's own code. Unlike a lab's, its time is attributed to its lines, and a call may be long.
 
-A diagnosis should cost no more than about ten calls. Of a long call we make one to warm up, two or three to
-time (reading the gauges meanwhile), one to count and one to trace. Counting and tracing an operator costs far
-more than running a tiny one, so a call of very many of those is skimmed, or has its loop sampled.
+Of a long call we make one to warm up, two or three to time (reading the gauges meanwhile), one to count and
+one to trace. Counting and tracing an operator costs far more than running a tiny one, so a call of very many
+of those is skimmed, or has its loop sampled. See budget.py for when.
 """
 
 import gc
@@ -20,12 +20,8 @@ from brrrlab.measurement.report import MAX_OWN_SPANS, MAX_SPANS
 from brrrlab.measurement.results import Device, Point, Timing
 from labs.protocol import Event, Judged, Measured, Reported
 from worker.ipc.timed import Timed
+from worker.measuring.budget import Budget
 from worker.measuring.sweep import SweepCase, SweepRunner
-
-# The most operators to count and trace in full, at up to 0.2 ms each: so many in any call, and so many for
-# each second of a slower one.
-MOST_IN_FULL = 25_000
-IN_FULL_PER_S = 10_000
 
 
 @dataclass
@@ -45,6 +41,7 @@ class OwnCodeRunner(SweepRunner):
         super().__init__(device, locator.files, counters)
         self.locator = locator
         self.alone = alone
+        self.budget = Budget(device.kind)
         self._while_timed: dict[int, _WhileTimed] = {}
         self._breaks: list[CompilerNote] = []
         self._last_count: tuple[SweepCase, counting.Count] | None = None
@@ -108,12 +105,20 @@ class OwnCodeRunner(SweepRunner):
     def _count(self, case: SweepCase, wall_s: float) -> counting.Count:
         call = self.build(case)
         if self._last_count is None or self._last_count[0] is not case:
-            most_in_full = max(MOST_IN_FULL, round(IN_FULL_PER_S * wall_s))
-            may_sample = not compiler_log.compilations()
             with no_garbage_collection():
-                count = counting.count_or_skim(call, self.locator, most_in_full, may_sample)
-            self._last_count = (case, count)
+                self._last_count = (case, self._count_within_budget(call, wall_s))
         return self._last_count[1]
+
+    def _count_within_budget(self, call: Call, wall_s: float) -> counting.Count:
+        budget = self.budget
+        if budget.is_lifted:
+            return counting.count(call, self.locator)
+        may_sample = budget.is_tight(wall_s) and not compiler_log.compilations()
+        count = counting.count_or_skim(call, self.locator, budget.most_in_full(wall_s), may_sample)
+        # Only now do we know how many operators there are. A long call may have few, and large ones.
+        if count.turns and sum(op.calls for op in count.ops) <= budget.most_in_full(wall_s):
+            return counting.count(call, self.locator)
+        return count
 
     def _diagnose(self, index: int, case: SweepCase, timed: Timed) -> Iterator[Event]:
         with no_garbage_collection():  # It would walk every span again and again, and find no garbage.

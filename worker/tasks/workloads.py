@@ -16,11 +16,13 @@ from brrrlab.engine.backends.cuda.replay import CALLS_TO_FIRST_REPLAY
 from brrrlab.engine.counting.traffic import tensors_in
 from brrrlab.engine.sites import Locator
 from brrrlab.engine.timing import Call
+from brrrlab.measurement.operators import TRACE_ALL
 from brrrlab.measurement.results import Device, Scalar
 from labs.protocol import Event, Phase, WorkloadJob
 from labs.protocol.workload import ALL_MODES, OWN_FILE, Mode
 from worker.ipc.messages import LocalFileTask
 from worker.measuring import sources
+from worker.measuring.budget import Budget
 from worker.measuring.own_code import OwnCodeRunner
 from worker.measuring.sweep import SweepCase
 from worker.tasks.base import TaskContext
@@ -49,7 +51,7 @@ def prepare(
     points: list[dict[str, Scalar]] = [{job.sweep: size} for size in job.sizes] if job.sweep else [{}]
     cases = []
     for mode in job.modes:
-        workload = _Workload(path, device, mode, locator)
+        workload = _Workload(path, device, mode, locator, runner.budget)
         for point in points:
             sizes = [f"{name} = {size}" for name, size in point.items()]
             case = SweepCase(
@@ -67,11 +69,13 @@ def prepare(
 
 
 class _Workload:
-    def __init__(self, path: Path, device: Device, mode: Mode, locator: Locator) -> None:
+    def __init__(self, path: Path, device: Device, mode: Mode, locator: Locator, budget: Budget) -> None:
         self.device = device
         self.mode = mode
         self.locator = locator
+        self.budget = budget
         self.module = _load(path)
+        budget.is_lifted = getattr(self.module, TRACE_ALL, False) is True
         # Loaded apart, so that a model which is a global is not trained by both.
         self.as_written = _load(path, prefix="brrrlab_as_written") if mode != "eager" else None
         self.drifts: dict[str, float | None] = {}
@@ -97,6 +101,7 @@ class _Workload:
     def _call(self, module: ModuleType, mode: Mode, point: dict[str, Scalar]) -> Call:
         self.locator.name_modules([])  # Lets go of the last case's model before the next is made.
         inputs = modes.make_inputs(module.inputs, self.device.kind, point)
+        self.budget.restart()
         self.locator.name_modules(tree_leaves(inputs))
         return modes.in_mode(mode, module.run, inputs, self.device.kind, self.device.capability, Graphed)
 

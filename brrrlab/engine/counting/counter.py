@@ -44,8 +44,8 @@ def count_or_skim(
 ) -> Count:
     """As `count`. But an eager call that repeats itself, with more operators than this, is skimmed.
 
-    With `may_sample`, one that is mostly a loop over a module has that loop's turns sampled instead. Leave it
-    off once Dynamo is in use, which would try to compile what we put around each module.
+    With `may_sample`, one that is mostly a loop over a module has that loop's turns sampled, whatever its
+    length. Leave it off once Dynamo is in use, which would try to compile what we put around each module.
     """
     run_eagerly = getattr(call, "eagerly", call)
     if may_sample:
@@ -53,11 +53,10 @@ def count_or_skim(
         seed_generators()
         with around_modules(sampler.call_module):
             result = count_once_or_twice(call, locator, run_eagerly, sampler)
-        if not sampler.module:
+        if not sampler.has_left_out_turns:
             return _abridge(result, sampler, call, locator)
         if sampler.is_steady() and not _hides_arithmetic(result):
-            result.ops, result.turns = sampler.samples()
-            result.input_bytes = None
+            result.turns, result.input_bytes = sampler.share_out(), None
             return result
 
     skimmer = Skimmer(locator, most_in_full)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -176,8 +176,12 @@ def _handwritten_op(kernel: Any, compiled: Any, tensors: list[torch.Tensor]) -> 
 
 def _note_tensor_cores(op: Op, compiled: Any) -> None:
     """A Triton kernel with `tl.dot` is up against a matmul's ceiling, not that of plain multiply-adds."""
-    intermediate = getattr(compiled, "asm", {}).get("ttir", "")
-    dot = re.search(r"tt\.dot .*?: tensor<(?:\d+x)+(\w+)>", intermediate)
+    dot = _first_dot(getattr(compiled, "asm", {}).get("ttir", ""))
     if dot:
         op.family = "matmul"
         op.dtype = "tf32" if dot[1] == "f32" and "tf32" in dot[0] else TRITON_DTYPES.get(dot[1], op.dtype)
+
+
+@lru_cache(maxsize=64)
+def _first_dot(intermediate: str) -> re.Match[str] | None:
+    return re.search(r"tt\.dot .*?: tensor<(?:\d+x)+(\w+)>", intermediate)

@@ -18,14 +18,13 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode_t
 from brrrlab.engine.counting import traffic
 from brrrlab.engine.counting.operators import Priced
 from brrrlab.engine.counting.skimming import Skimmer, thread_queue_wait_s
-from brrrlab.engine.counting.turns import Arguments, Loop, Turn
+from brrrlab.engine.counting.turns import Loop, Outline
 from brrrlab.engine.sites import Locator
-from brrrlab.measurement.operators import Op, SampledTurns
+from brrrlab.measurement.operators import SampledTurns
 
-FEWEST_OPERATORS = 100  # In each turn. Switching the profiler off and on costs more than tracing a few.
-# Of the call so far: the share of its operators that are in the loop, and that of its turns to be left out.
-LEAST_SHARE_IN_TURNS = 0.8
-LEAST_SHARE_LEFT_OUT = 1 / 3
+FEWEST_OPERATORS = 100  # In each call of the module. A skimmer does nearly as well for one with fewer.
+LEAST_SHARE_IN_THE_MODULE = 0.5  # Of a turn's operators. The others are still intercepted.
+FEWEST_COUNTED = 3000  # Before any turn is left out. So many cost little, and a short call stays exact.
 
 
 @contextmanager
@@ -50,124 +49,110 @@ class TurnSampler(Skimmer):
         super().__init__(locator, most_in_full)
         self.module = ""
         self._locator = locator
-        self._has_chosen = False
-        self._loops: dict[str, Loop] = defaultdict(Loop)  # By the module's name.
+        # Until one is chosen, any module may turn out to be the loop's. These are by their names.
+        self._loops: dict[str, Loop] = defaultdict(Loop)
+        self._turn_starts: dict[str, int] = defaultdict(int)  # Positions in `ops`.
         self._unfit: set[str] = set()
         self._running: set[int] = set()  # The ids of the modules that were called and have not returned.
+        self._turn_start_s = 0.0
         self._inputs: set[int] = set()
         self._gaps: set[int] = set()  # The positions in `ops` that follow an uncounted turn.
 
     def call_module(self, module: torch.nn.Module, call: Callable[[], Any], arguments: Iterable[Any]) -> Any:
-        if self._has_chosen and not self._is_the_chosen(module):
+        name = self._locator.name_of(module)
+        if self.steps or (self.module and name != self.module):  # It is skimming, or sampling another.
             return call()
         if id(module) in self._running:  # It calls itself, or its last call raised an error.
-            self._unfit.add(self._locator.name_of(module))
+            self._unfit.add(name)
+        if not self.module and self._is_worth_sampling(name):
+            self.module, self._inputs, self._turn_start_s = name, set(self.input_bytes), _clock_s()
         self._running.add(id(module))
-        output = (
-            self._take_a_turn(call, arguments) if self._has_chosen else self._watch(module, call, arguments)
-        )
+        output = self._take_a_turn(call, arguments) if self.module else self._watch(module, call, arguments)
         self._running.discard(id(module))
         return output
+
+    @property
+    def has_left_out_turns(self) -> bool:
+        return bool(self._gaps)
 
     def is_steady(self) -> bool:
         """Whether the chosen loop went on as it began, so that its samples can stand for it."""
         return not self._running and self.module not in self._unfit and self._loops[self.module].is_steady()
 
-    def samples(self) -> tuple[list[Op], SampledTurns]:
-        """The operators outside the loop and in its samples, each with the calls that it stands for."""
+    def share_out(self) -> SampledTurns:
+        """Give each of `ops` the calls that it stands for."""
         loop = self._loops[self.module]
         loop.share_out()
-        left_out: set[int] = set()
-        for turn in loop.turns:
-            if not turn.weight:
-                left_out.update(map(id, turn.ops or []))
-
-        ops = []
         inputs = self._inputs - self.write_bytes.keys()
-        written: set[int] = set()  # Since the last turn that was left out.
-        for position, op in enumerate(self.ops):
-            if position in self._gaps or id(op) in left_out:
-                written = set()
-            if id(op) not in left_out:
-                # Any other tensor may have been made in such a turn, and would pass for an older one.
-                op.reads = tuple(
-                    read for read in op.reads if read.storage in written or read.storage in inputs
-                )
-                written.update(write.storage for write in op.writes)
-                ops.append(op)
-        return ops, SampledTurns(self.module, [turn.weight for turn in loop.turns], loop.operators())
+        known = set(inputs)
+        for position in range(min(self._gaps), len(self.ops)):
+            op = self.ops[position]
+            # Any other tensor may have been made in an uncounted turn, and would pass for an older one.
+            if position in self._gaps:
+                known = set(inputs)
+            op.reads = tuple(read for read in op.reads if read.storage in known)
+            known.update(write.storage for write in op.writes)
+        return SampledTurns(self.module, [turn.weight for turn in loop.turns], loop.operators())
 
     def after_other_work(self, is_opaque: bool = False) -> None:
-        if not self._is_sampling():
+        if not self.module:
             super().after_other_work(is_opaque)
 
     def _take(self, call: Priced) -> None:
-        if self._is_sampling():
+        if self.module:
             self._list(call)
         else:
             super()._take(call)
 
-    def _is_sampling(self) -> bool:
-        """The choice is made once, just before skimming would start."""
-        if not self._has_chosen and len(self.ops) >= self._most_in_full:
-            self._has_chosen = True
-            fit = [name for name in self._loops if name not in self._unfit and self._is_worth_sampling(name)]
-            self.module = max(fit, key=lambda name: sum(self._loops[name].operators()), default="")
-            self._inputs = set(self.input_bytes)
-        return bool(self.module)
-
-    def _is_worth_sampling(self, name: str) -> bool:
-        loop = self._loops[name]
-        sizes = loop.operators()
-        left_out = [turn for turn in loop.turns if not turn.is_sample]
-        return (
-            sum(sizes) + sizes[-1] >= LEAST_SHARE_IN_TURNS * len(self.ops)  # One more may be under way.
-            and len(left_out) >= LEAST_SHARE_LEFT_OUT * len(loop.turns)
-            and loop.is_steady()
-        )
-
-    def _is_the_chosen(self, module: torch.nn.Module) -> bool:
-        return bool(self.module) and self._locator.name_of(module) == self.module
-
     def _watch(self, module: torch.nn.Module, call: Callable[[], Any], arguments: Iterable[Any]) -> Any:
-        """Until the choice is made, any module may turn out to be the loop's."""
-        start = len(self.ops)
+        called_at = len(self.ops)
         output = call()
-        name = self._locator.name_of(module)
-        if len(self.ops) - start < FEWEST_OPERATORS:
+        name = self._locator.name_of(module)  # It may have got its name only now.
+        if len(self.ops) - called_at < FEWEST_OPERATORS:
             self._unfit.add(name)
-        else:
-            self._add_turn(name, arguments).ops = self.ops[start:]
+        elif name not in self._unfit and not self.module:
+            start, self._turn_starts[name] = self._turn_starts[name], len(self.ops)
+            loop = self._loops[name]
+            if loop.turns and len(self.ops) - called_at < LEAST_SHARE_IN_THE_MODULE * (len(self.ops) - start):
+                self._unfit.add(name)
+            outline = Outline.of(arguments, lead_in=self.ops[start:called_at])
+            loop.add(outline, may_be_skipped=False).ops = self.ops[start:]
         return output
 
-    def _add_turn(self, name: str, arguments: Iterable[Any]) -> Turn:
+    def _is_worth_sampling(self, name: str) -> bool:
+        if name in self._unfit or name not in self._loops or len(self.ops) < FEWEST_COUNTED:
+            return False
+        return self._may_skip() and self._loops[name].has_settled and self._loops[name].is_steady()
+
+    def _may_skip(self) -> bool:
         # A backward pass needs the site of every forward operator, and a mode of the user's must stay on.
-        may_be_skipped = not torch.is_grad_enabled() and _get_current_dispatch_mode() is self
-        return self._loops[name].add(Arguments.of(arguments), may_be_skipped)
+        return not torch.is_grad_enabled() and _get_current_dispatch_mode() is self
 
     def _take_a_turn(self, call: Callable[[], Any], arguments: Iterable[Any]) -> Any:
-        turn = self._add_turn(self.module, arguments)
-        start = len(self.ops)
+        start = self._turn_starts[self.module]
+        turn = self._loops[self.module].add(Outline.of(arguments, self.ops[start:]), self._may_skip())
         if turn.is_sample:
             output = call()
             turn.ops = self.ops[start:]
-            return output
-
-        with _pop_mode_temporarily():
-            start_s = _clock_s()
-            output = call()
-            turn.time_s = _clock_s() - start_s
-        del self.ops[start:]  # Handwritten kernels are seen even so.
-        self._gaps.add(start)
-
-        # A caller that keeps each turn's result holds more and more memory.
-        last = self.ops[-1]
-        made = [
-            tensor for tensor in traffic.tensors_in(output) if traffic.storage_of(tensor) not in self._inputs
-        ]
-        self.origins.note_result(last, made)
-        last.held_bytes = max(last.held_bytes, self.origins.held_bytes)
+        else:
+            allocated_before = _allocated_bytes()
+            with _pop_mode_temporarily():
+                output = call()
+            turn.allocated_bytes = _allocated_bytes() - allocated_before
+            del self.ops[start:]  # What led up to the module, and any handwritten kernels inside it.
+            self._gaps.add(start)
+            self._note_memory(output)
+        now_s = _clock_s()
+        turn.time_s, self._turn_start_s = now_s - self._turn_start_s, now_s
+        self._turn_starts[self.module] = len(self.ops)
         return output
+
+    def _note_memory(self, output: Any) -> None:
+        """A caller that keeps the result of each turn holds more and more."""
+        tensors = traffic.tensors_in(output)
+        last = self.ops[-1]
+        self.origins.note_result(last, [t for t in tensors if traffic.storage_of(t) not in self._inputs])
+        last.held_bytes = max(last.held_bytes, self.origins.held_bytes)
 
 
 def _clock_s() -> float:
@@ -175,3 +160,9 @@ def _clock_s() -> float:
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
     return time.perf_counter() - thread_queue_wait_s()
+
+
+def _allocated_bytes() -> int:
+    """All that was ever allocated on the GPU. PyTorch keeps no such total for the host."""
+    statistics = torch.cuda.memory_stats_as_nested_dict()  # Empty if no GPU is in use.
+    return int(statistics["requested_bytes"]["all"]["allocated"]) if statistics else 0

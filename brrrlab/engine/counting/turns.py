@@ -1,19 +1,21 @@
-"""Decides which turns of a loop can stand for the others. A *turn* is one call of the module that it repeats.
+"""Decides which turns of a loop can stand for the others.
 
-    turn      0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 ...
-    sample    x x x x                    x                          x
-    stands for      [3 to 7 ] [        8 to 16         ] [     17 to 25  ...
+A *turn* is one call of the module that the loop repeats, with all that came since its call before.
+
+    turn        0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 ...
+    sample      x x x x                   x                          x
+    stands for        [3 to 7 ] [       8 to 16        ] [     17 to 25    ...
 
 Each other turn is taken to be like the nearest sample. If the work grows steadily, as with a KV cache, then
 half are taken for too small and half for too large, and the total between two samples is exact.
 
-A *run* is a row of turns with like arguments. Reading a prompt is one, and generating its tokens is the next.
+A *run* is a row of turns that look alike from outside the module. Reading a prompt is one, and generating its
+tokens is the next.
 """
 
-import math
 import statistics
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -28,25 +30,23 @@ UNTYPICAL_TURNS = 2  # The first of them may set things up, so they stand for no
 # The samples after those lie this far apart, or this share of the run so far if that is more.
 LEAST_SPACING = 9
 SPACING_SHARE = 1 / 3
-SIMILAR_ARGUMENTS = 1.25  # The most that their sizes may differ, as a ratio.
-
-# What a steady loop keeps to.
-MOST_ERROR = 0.02  # Of the estimate for turns that were counted too.
-SIMILAR_WORK = 1.5  # Of two samples with uncounted turns between them, as a ratio.
-SIMILAR_TIME = 2  # Of an uncounted turn and its neighbours, as a ratio.
+# The most that these may differ, as ratios.
+SIMILAR_SIZES = 1.25  # Of a turn and its sample.
+SIMILAR_WORK = 1.5  # Of one sample and the next.
+SIMILAR_COST = 1.5  # Of an uncounted turn and its neighbours.
 
 
-class Arguments(NamedTuple):
-    """As much of a turn's arguments as may change what it does."""
+class Outline(NamedTuple):
+    """What is known of a turn as its module is called: the arguments, and the operators that led up to it."""
 
     settings: tuple[object, ...]
-    sizes: tuple[int, ...]
+    sizes: tuple[float, ...]
 
     @classmethod
-    def of(cls, values: Iterable[object]) -> "Arguments":
-        settings: list[object] = []
-        sizes = []
-        for value in values:
+    def of(cls, arguments: Iterable[object], lead_in: list[Op]) -> "Outline":
+        settings: list[object] = [op.name for op in lead_in]
+        sizes = [_total(lead_in, "flops"), _total(lead_in, "bytes")]
+        for value in arguments:
             if isinstance(value, torch.Tensor):
                 settings.append(value.dtype)
                 sizes.append(value.numel())
@@ -54,22 +54,23 @@ class Arguments(NamedTuple):
                 settings.append(value if isinstance(value, bool | str) else type(value))
         return cls(tuple(settings), tuple(sizes))
 
-    def are_like(self, other: "Arguments") -> bool:
+    def is_like(self, other: "Outline") -> bool:
         if self.settings != other.settings:
             return False
         pairs = zip(self.sizes, other.sizes, strict=True)
-        return all(max(pair) <= SIMILAR_ARGUMENTS * min(pair) for pair in pairs)
+        return all(max(pair) <= SIMILAR_SIZES * min(pair) for pair in pairs)
 
 
 @dataclass(eq=False)
 class Turn:
-    arguments: Arguments
+    outline: Outline
     run: int
     is_sample: bool
-    ops: list[Op] | None = None
-    """None if it was not counted."""
+    ops: list[Op] = field(default_factory=list)
+    """Only a sample has any."""
     time_s: float = 0
-    """Noted if it was not counted."""
+    allocated_bytes: int = 0
+    """On a GPU, whether or not they were freed again."""
     weight: int = 1
     """How many turns it stands for, itself included. 0 if another stands for it."""
 
@@ -87,35 +88,37 @@ class Loop:
         self.turns: list[Turn] = []
         self._run_start = self._last_sample = 0  # Positions in `turns`.
 
-    def add(self, arguments: Arguments, may_be_skipped: bool = True) -> Turn:
+    def add(self, outline: Outline, may_be_skipped: bool = True) -> Turn:
         """The next turn, which says whether it is a sample."""
         position = len(self.turns)
-        if not (self.turns and may_be_skipped and arguments.are_like(self.turns[-1].arguments)):
+        if not self.turns or not outline.is_like(self.turns[-1].outline):
             self._run_start = position
         so_far = position - self._run_start
         spacing = max(LEAST_SPACING, int(SPACING_SHARE * so_far)) | 1  # If odd, no turn lies halfway.
         is_sample = (
-            so_far < FIRST_SAMPLES
+            not may_be_skipped
+            or so_far < FIRST_SAMPLES
             or position - self._last_sample >= spacing
-            or not arguments.are_like(self.turns[self._last_sample].arguments)
+            or not outline.is_like(self.turns[self._last_sample].outline)
         )
         if is_sample:
             self._last_sample = position
-        self.turns.append(Turn(arguments, self._run_start, is_sample))
+        self.turns.append(Turn(outline, self._run_start, is_sample))
         return self.turns[-1]
 
+    @property
+    def has_settled(self) -> bool:
+        """Whether the present run has had its first samples."""
+        return len(self.turns) - self._run_start >= FIRST_SAMPLES
+
     def is_steady(self) -> bool:
-        """Whether all that is known of the other turns agrees with the samples."""
-        uncounted_s = excess_s = 0.0
-        for stretch in self._stretches():
-            if not _has_like_operators(stretch) or not _has_like_work(stretch):
-                return False
-            # Nothing costly can hide in an uncounted turn, because its time would show it.
-            times_s = [turn.time_s for turn in stretch.between if turn.ops is None]
-            usual_s = statistics.median_low(times_s) if times_s else 0
-            uncounted_s += sum(times_s)
-            excess_s += sum(time_s - usual_s for time_s in times_s if time_s > SIMILAR_TIME * usual_s)
-        return excess_s <= NEGLIGIBLE * uncounted_s
+        """Whether the samples agree with each other, and the costs of the other turns do too."""
+        stretches = list(self._stretches())
+        if not all(_are_alike(before, after) for before, _, after in stretches if after):
+            return False
+        # What only some turns do shows in their time. A GPU that waits for launches can do more in the same
+        # time, but needs memory for the results.
+        return _is_even(stretches, "time_s") and _is_even(stretches, "allocated_bytes")
 
     def share_out(self) -> None:
         """Give each sample, and each of its operators, the turns that it stands for."""
@@ -128,7 +131,7 @@ class Loop:
                 after.weight += to_the_later
             for turn in between:
                 turn.weight = 0
-            for position, op in enumerate(before.ops or []):
+            for position, op in enumerate(before.ops):
                 op.calls = before.weight
                 op.kind = kinds.setdefault((before.run, position), len(kinds) + 1)
 
@@ -136,7 +139,7 @@ class Loop:
         """How many each turn has. One that was not counted has as many as the turn before it."""
         sizes: list[int] = []
         for turn in self.turns:
-            sizes.append(sizes[-1] if turn.ops is None else len(turn.ops))
+            sizes.append(len(turn.ops) if turn.is_sample else sizes[-1])
         return sizes
 
     def _stretches(self) -> Iterator[_Stretch]:
@@ -144,7 +147,8 @@ class Loop:
             typical = list(run)[UNTYPICAL_TURNS:]
             if not typical:
                 continue
-            before, between = typical[0], list[Turn]()
+            before = typical[0]
+            between: list[Turn] = []
             for turn in typical[1:]:
                 if turn.is_sample:
                     yield _Stretch(before, between, turn)
@@ -154,29 +158,26 @@ class Loop:
             yield _Stretch(before, between, None)
 
 
-def _has_like_operators(stretch: _Stretch) -> bool:
-    names = [op.name for op in stretch.before.ops or []]
-    for turn in [*stretch.between, stretch.after]:
-        if turn and turn.ops is not None and [op.name for op in turn.ops] != names:
+def _is_even(stretches: list[_Stretch], figure: str) -> bool:
+    """Whether what some uncounted turns cost beyond their neighbours is a negligible part of the whole."""
+    total = excess = 0.0
+    for stretch in stretches:
+        costs = [getattr(turn, figure) for turn in stretch.between]
+        usual = statistics.median_low(costs) if costs else 0
+        total += sum(costs)
+        excess += sum(cost - usual for cost in costs if cost > SIMILAR_COST * usual)
+    return excess <= NEGLIGIBLE * total
+
+
+def _are_alike(one: Turn, other: Turn) -> bool:
+    if [op.name for op in one.ops] != [op.name for op in other.ops]:
+        return False
+    for figure in ("flops", "bytes"):
+        totals = [_total(one.ops, figure), _total(other.ops, figure)]
+        if max(totals) > SIMILAR_WORK * min(totals):
             return False
     return True
 
 
-def _has_like_work(stretch: _Stretch) -> bool:
-    before, between, after = stretch
-    if not (between and after):
-        return True
-    for figure in ("flops", "bytes"):
-        ends = [_total(before, figure), _total(after, figure)]
-        if any(turn.ops is None for turn in between):
-            if max(ends) > SIMILAR_WORK * min(ends):
-                return False
-        else:
-            counted = statistics.fmean(_total(turn, figure) for turn in between)
-            if not math.isclose(statistics.fmean(ends), counted, rel_tol=MOST_ERROR):
-                return False
-    return True
-
-
-def _total(turn: Turn, figure: str) -> float:
-    return float(sum(getattr(op, figure) for op in turn.ops or []))
+def _total(ops: list[Op], figure: str) -> float:
+    return float(sum(getattr(op, figure) for op in ops))

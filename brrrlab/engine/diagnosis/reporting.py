@@ -9,6 +9,7 @@ from brrrlab.engine.evidence import Evidence
 from brrrlab.engine.regimes import OperatorCall
 from brrrlab.measurement import findings, verdicts
 from brrrlab.measurement.ceilings import CEILINGS, datasheet
+from brrrlab.measurement.operators import TRACE_ALL
 from brrrlab.measurement.report import MAX_SPANS, Report
 
 # A report is stored and sent to a browser, so it shows only so much generated code.
@@ -165,7 +166,8 @@ def _notes(evidence: Evidence, calls: list[OperatorCall]) -> list[str]:
             "operators. Every operator was still counted and timed."
         )
     if evidence.trace.sampling.untraced:
-        notes.append(_what_is_estimated(evidence))
+        opt_out = f"To wait for a complete report, add the line {TRACE_ALL} = True at the top of your code."
+        notes.append(f"{_what_is_estimated(evidence)} {opt_out}")
     # A collective between processes on the host is meant to leave the GPU idle.
     if not calls and not any(op.family == "transfer" for op in evidence.count.ops):
         notes.append(rules.of(evidence.device).NOTHING_RAN)

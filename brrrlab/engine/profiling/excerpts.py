@@ -15,7 +15,7 @@ from operator import attrgetter, itemgetter
 from brrrlab.engine.profiling import trace
 from brrrlab.engine.profiling.host_log import COMPILING, HostLog
 from brrrlab.engine.profiling.sampling import Sampling, Untraced
-from brrrlab.engine.profiling.switches import OFF, ON, TURN
+from brrrlab.engine.profiling.switches import OFF, ON
 from brrrlab.engine.profiling.trace import Event, Trace
 from brrrlab.measurement.operators import PRINTING, SLOW_STEP_S, Count, Op
 
@@ -38,7 +38,7 @@ def read(events: list[Event], count: Count, host: HostLog) -> Trace:
         position = trace.position_at(skipped, span.end_s)
         if position is not None and span.name.startswith("aten::"):
             span.duration_s = skipped[position][0] - span.start_s
-    traced.sampling = _sampling(traced, untraced, _turn_ends(events, count))
+    traced.sampling = _sampling(traced, untraced, _last_weights(count, untraced))
     return traced
 
 
@@ -55,7 +55,8 @@ def _marks(events: list[Event], name: str) -> list[tuple[float, float]]:
 def _untraced(events: list[Event], count: Count) -> list[Untraced]:
     if count.turns:
         turns = zip(count.turns.weights, count.turns.operators, strict=True)
-        sizes = [operators for weight, operators in turns if not weight]
+        rows = groupby(turns, key=lambda turn: turn[0] > 0)
+        sizes = [sum(operators for _, operators in row) for is_sample, row in rows if not is_sample]
     else:
         runs = groupby(count.steps, attrgetter("is_listed"))
         sizes = [len(list(run)) for is_listed, run in runs if not is_listed]
@@ -63,13 +64,14 @@ def _untraced(events: list[Event], count: Count) -> list[Untraced]:
     return [Untraced(start_s, end_s, operators) for (start_s, _), (_, end_s), operators in stretches]
 
 
-def _turn_ends(events: list[Event], count: Count) -> list[_End]:
-    """The Python before each turn was traced, so it counts once. That at a turn's end repeats with it."""
-    weights = [weight for weight in count.turns.weights if weight] if count.turns else []
-    ends: list[_End] = []
-    for (start_s, end_s), weight in zip(_marks(events, TURN), weights, strict=True):
-        ends += [(start_s, 1), (end_s, weight)]
-    return ends
+def _last_weights(count: Count, untraced: list[Untraced]) -> list[int]:
+    """The weight of the time just before each untraced stretch, after the last operator.
+
+    In a sampled loop that is the end of a turn, which repeats with it. Otherwise it is only our own Python.
+    """
+    if not count.turns:
+        return [1] * len(untraced)
+    return [weight for weight, following in pairwise(count.turns.weights) if weight and not following]
 
 
 def _without_ours(events: list[Event]) -> list[Event]:
@@ -87,15 +89,15 @@ def _without_ours(events: list[Event]) -> list[Event]:
         if name == INTERCEPTING:
             intercepting[thread] = event
         latest[thread, name] = event
-    kept = [event for event in events if event["name"] not in (OFF, ON, TURN, INTERCEPTING)]
+    kept = [event for event in events if event["name"] not in (OFF, ON, INTERCEPTING)]
     return [event for event in kept if id(event) not in dropped]
 
 
-def _sampling(traced: Trace, untraced: list[Untraced], turn_ends: list[_End]) -> Sampling:
+def _sampling(traced: Trace, untraced: list[Untraced], last_weights: list[int]) -> Sampling:
     ends: list[_End] = [(span.end_s, span.op) for span in traced.host if span.op]
-    for stretch in untraced:
-        ends += [(stretch.start_s, 1), (stretch.end_s, 0)]
-    ends += [*turn_ends, (traced.duration_s, 1)]
+    for stretch, weight in zip(untraced, last_weights, strict=True):
+        ends += [(stretch.start_s, weight), (stretch.end_s, 0)]
+    ends.append((traced.duration_s, 1))
     ends.sort(key=itemgetter(0))
     _discount_interruptions(ends)
 

@@ -19,10 +19,9 @@ from brrrlab.engine.counting.turn_sampling import around_modules
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import OTHER_WORK, SampledTurns, Step
 
-# The names of the spans that mark where recording stops and starts, and of those around traced turns.
+# The names of the spans that mark where recording stops and starts.
 OFF = "brrrlab: off"
 ON = "brrrlab: on"
-TURN = "brrrlab: turn"
 
 
 class _Recording:
@@ -36,12 +35,14 @@ class _Recording:
                 torch.cuda.synchronize()  # So that the excerpt's kernels end within it.
         self._record(False)
 
-    def switch_on(self) -> None:
+    def switch_on(self, warm_up: bool = False) -> None:
         if self._on_gpu:
             torch.cuda.synchronize()  # So that none of the next excerpt's kernels waits for an unseen one.
         self._record(True)
         with record_function(ON):
-            pass
+            if warm_up and self._on_gpu:  # The first launch after a pause may have to wait for the profiler.
+                torch.zeros(1, device="cuda")
+                torch.cuda.synchronize()
 
     def _record(self, is_on: bool) -> None:
         self.is_on = is_on
@@ -109,7 +110,7 @@ class Switch(Interceptor):
 
 
 class TurnSwitch:
-    """Records all but the turns that another stands for."""
+    """Records all but the turns that another stands for. Each switch takes a GPU's profiler some 10 ms."""
 
     def __init__(self, turns: SampledTurns, locator: Locator, on_gpu: bool) -> None:
         self.has_strayed = False
@@ -123,20 +124,23 @@ class TurnSwitch:
     def following(self) -> Iterator[None]:
         """Put this around one call, under the profiler."""
         self._position = 0
-        with around_modules(self._call_module):
-            yield
+        try:
+            with around_modules(self._call_module):
+                yield
+        finally:
+            if not self._recording.is_on:
+                self._recording.switch_on()
         self.has_strayed |= self._position != len(self._turns.weights)
 
     def _call_module(self, module: torch.nn.Module, call: Callable[[], Any], _: Iterable[Any]) -> Any:
-        if self._locator.name_of(module) != self._turns.module:
-            return call()
-        position = self._position
-        self._position += 1
-        if position >= len(self._turns.weights) or self._turns.weights[position]:
-            with record_function(TURN):
-                return call()
-        self._recording.switch_off()
-        try:
-            return call()
-        finally:
-            self._recording.switch_on()
+        output = call()
+        if self._locator.name_of(module) == self._turns.module:
+            self._position += 1
+            weights = self._turns.weights
+            # What follows the last turn is always traced.
+            is_wanted = self._position >= len(weights) or weights[self._position] > 0
+            if is_wanted and not self._recording.is_on:
+                self._recording.switch_on(warm_up=True)
+            elif self._recording.is_on and not is_wanted:
+                self._recording.switch_off()
+        return output
