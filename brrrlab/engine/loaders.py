@@ -15,7 +15,7 @@ from unittest.mock import patch
 from torch.utils.data.dataloader import _MultiProcessingDataLoaderIter as WorkersIterator
 
 from brrrlab.engine.sites import Locator
-from brrrlab.measurement.operators import NOWHERE, Site
+from brrrlab.measurement.operators import NOWHERE, STARTING_WORKERS, Site
 
 # Each of the two stretches, one to use up the batches made ahead and one to measure, takes at most this long.
 LONGEST_S = 1.2
@@ -28,24 +28,44 @@ class Waiting:
     site: Site = NOWHERE
     ahead: int = 0
     """How many batches the workers may make before they are asked."""
+    starting_s: float = 0
+    """The part of the wait that went to starting workers and to ending them."""
 
 
 @contextmanager
 def watch(locator: Locator) -> Iterator[Waiting]:
     waiting = Waiting()
     next_data = WorkersIterator._next_data
+    is_fetching = False
 
     def timed_next_data(iterator: Any) -> Any:
+        nonlocal is_fetching
         waiting.site = locator.locate(sys._getframe())
         waiting.ahead = iterator._num_workers * iterator._prefetch_factor
         waiting.batches += 1
-        start = time.perf_counter()
+        is_fetching, since_s = True, time.perf_counter()
         try:
             return next_data(iterator)
         finally:
-            waiting.wait_s += time.perf_counter() - start
+            is_fetching = False
+            waiting.wait_s += time.perf_counter() - since_s
 
-    with patch.object(WorkersIterator, "_next_data", timed_next_data):
+    def timing(start_or_end: Callable[..., None]) -> Callable[..., None]:
+        def timed(*args: Any) -> None:
+            since_s = time.perf_counter()
+            start_or_end(*args)
+            spent_s = time.perf_counter() - since_s
+            waiting.starting_s += spent_s
+            if not is_fetching:  # Asking for a batch after the last one ends the workers, and is timed above.
+                waiting.wait_s += spent_s
+
+        return timed
+
+    with (
+        patch.object(WorkersIterator, "_next_data", timed_next_data),
+        patch.object(WorkersIterator, "__init__", timing(WorkersIterator.__init__)),
+        patch.object(WorkersIterator, "_shutdown_workers", timing(WorkersIterator._shutdown_workers)),
+    ):
         yield waiting
 
 
@@ -53,7 +73,10 @@ def sustained(lap: Callable[[], object], ahead: int, locator: Locator) -> tuple[
     """The mean wall time of a call once the workers' head start is used up, and its mean wait for them."""
     _repeat(lap, 2 * ahead, locator)
     calls, wall_s, waiting = _repeat(lap, 3 * ahead, locator)
+    if waiting.starting_s > waiting.wait_s / 2:
+        waiting.site = waiting.site._replace(called=STARTING_WORKERS)
     waiting.wait_s /= calls
+    waiting.starting_s /= calls
     return wall_s / calls, waiting
 
 

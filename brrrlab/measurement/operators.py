@@ -11,6 +11,7 @@ GRAPH_REPLAY = "CUDA graph"  # The name of the Op that stands for a replay.
 EMPTY_CACHE = "torch.cuda.empty_cache()"
 PRINTING = "printing a tensor"
 SAMPLED_PYTHON = "Python"  # A stretch without operators, whose line a sample of the stack showed.
+STARTING_WORKERS = "starting workers"  # What a site has `called` if a DataLoader mostly waited for that.
 # The kernels that exchange data between GPUs: those of NVIDIA's library, of AMD's, and of vLLM.
 COLLECTIVE_KERNELS = re.compile(r"[nr]ccl|cross_device_reduce", re.I)
 GLOO = "gloo:"  # How the name of a collective between CPUs begins.
@@ -114,6 +115,8 @@ class Op:
     All of its other figures are those of one call."""
     kind: int = 0
     """In a skimmed count, the operators that stand for the same repeats share this number."""
+    parameters: int = 0
+    """How many of `reads` are of parameters, or of views of them."""
 
     def stand_for(self, calls: int, like: "Op") -> None:
         """Take on further calls. They may differ a little in size, so its figures become the mean of all."""

@@ -93,11 +93,15 @@ def test_the_largest_challenges_can_be_passed_with_7_gib_free(slug, challenge, g
 
 
 @pytest.mark.parametrize(
-    ("slug", "challenge", "file"),
-    [("inference", "matvec", "starter.py"), ("fusion", "gelu", "wrong/side_stream.py")],
+    ("slug", "challenge", "file", "status"),
+    [
+        ("inference", "matvec", "starter.py", "too_slow"),
+        # Its caller's stream does not wait for its own, so a result is read before it is written.
+        ("fusion", "gelu", "wrong/side_stream.py", "wrong"),
+    ],
 )
-def test_code_that_wastes_memory_is_still_graded_with_7_gib_free(slug, challenge, file, gpu):
+def test_code_that_wastes_memory_is_still_graded_with_7_gib_free(slug, challenge, file, status, gpu):
     source = (folders.find(slug) / "challenges" / challenge / file).read_text()
     with other_program(left_bytes=7 * 2**30):
         graded = grade(gpu, slug, challenge, source)
-    assert graded.status == "too_slow", graded.message
+    assert graded.status == status, graded.message

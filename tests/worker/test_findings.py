@@ -129,6 +129,10 @@ def test_code_near_its_ceiling_is_told_so(name):
         ("queries_one_by_one", "the same 410 MB"),
         ("sentence_classifier_step", "95% of the batch is padding"),
         ("flow_matching_solver", "The same tensor is cast"),
+        ("humanoid_observations", "indexing with a Python list waits"),
+        ("folding_trunk_monitor", "3,456 small operators ran on 1,152 separate tensors"),
+        ("terrain_scan_history", "only to move its contents along"),
+        ("prompt_conditioning", "Nothing uses what `linear` works out"),
         ("microscope_frame_upload", "converts to float32 on the CPU"),
         ("microscope_frame_upload", "carried 33.6 MB"),  # What crosses the link is already four bytes each.
     ],
@@ -159,6 +163,7 @@ def test_the_evidence_is_of_this_run(name, said):
         ("video_rotary_embedding", "needless_copy"),
         ("item_each_step", "repeated_work"),  # Every turn is the same, on purpose.
         ("model_gpt2_train_amp", "unused_gradients"),
+        ("humanoid_observations.fixed", "parameter_loop"),  # No foreach operator gathers.
     ],
 )
 def test_a_likeness_is_no_finding(name, false_kind):
@@ -176,6 +181,8 @@ def test_a_likeness_is_no_finding(name, false_kind):
         ("long_document_replies", "growing_cat", "read a view"),
         ("cat_in_loop", "growing_cat", "torch.cat(pieces)"),
         ("magnitude_pruning", "slow_operator", "x.sort()"),
+        ("int8_projection", "slow_operator", "weight.T.contiguous().T"),
+        ("video_patch_embedding", "slow_operator", "F.linear"),
         ("body_parts_backbone", "attention", "repeat_interleave"),
     ],
 )

@@ -52,6 +52,20 @@ def test_a_loader_with_workers_runs_in_the_sandbox(supervisor):
     assert max(report.phases, key=report.phases.get) == "data"
 
 
+def test_a_loader_that_starts_its_workers_for_one_batch_is_told_to_keep_them(supervisor):
+    source = """\
+        import torch
+        def inputs(device): return torch.utils.data.DataLoader(torch.rand(4, 4), 4, num_workers=2),
+        def run(loader):
+            for batch in loader:
+                batch.cos()
+    """
+    report = diagnose(supervisor, source).reports[0]
+    first = report.findings[0]
+    assert (first.kind, first.line, first.starts_workers) == ("data_loader", 4, True)
+    assert first.time_s > report.wall_s / 2 and "persistent_workers=True" in first.fix
+
+
 def test_a_loaders_worker_is_confined_as_its_parent_is(supervisor, tmp_path):
     secret = tmp_path / "secret"
     secret.write_text("x")

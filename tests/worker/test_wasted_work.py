@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.attention.flex_attention import flex_attention
 
 from brrrlab.engine import counting
 from brrrlab.engine.counting import inspection
@@ -16,7 +17,7 @@ from brrrlab.measurement.ledger import Entry, Ledger, Program
 
 CEILINGS = {"memory": 1e12, "matmul_fp32": 1e13}
 WASTE = {"repeated_work", "recomputed_prefix", "unbatched", "matmul_order", "mostly_zeros"}
-WASTE |= {"unused_result", "unused_gradients", "padding", "ignored_labels"}
+WASTE |= {"unused_result", "unused_gradients", "padding", "ignored_labels", "constant_work"}
 X, W, V = torch.rand(256, 256), torch.rand(256, 256), torch.rand(256, 256)
 ROWS, THIN, IDS = torch.rand(8, 256), torch.rand(256, 4), torch.arange(256)
 LAYERS, VOCABULARY = torch.rand(6, 256, 256), torch.rand(256, 2048)
@@ -279,3 +280,101 @@ def test_padding_is_a_run_of_one_id_at_the_edge_of_a_row(ids, vocabulary, share)
     [lookup] = counting.count(lambda: F.embedding(ids, table), Locator({})).ops
     assert lookup.padding_share == share
     assert waste_in(lambda: F.embedding(ids, table) @ W) == ({"padding"} if share > 0.5 else set())
+
+
+class Normed(nn.Module):
+    """Its weight is put together in each forward pass."""
+
+    def __init__(self, prepare):
+        super().__init__()
+        self.weight, self.prepare = nn.Parameter(torch.rand(256, 256)), prepare
+
+    def forward(self, x):
+        return x @ self.prepare(self.weight, x)
+
+
+def updates_in_place(weight, _):
+    return weight.mul_(0.9).tanh()
+
+
+@pytest.mark.parametrize(
+    ("prepare", "is_constant"),
+    [
+        (lambda weight, _: weight / weight.norm(dim=0), True),
+        (lambda weight, _: (weight.T @ weight).tanh(), True),
+        (lambda weight, x: weight * x[0], False),
+        (lambda weight, _: weight * X, False),  # Only a parameter is known to outlast the call unchanged.
+        (lambda weight, _: F.dropout(weight), False),
+        (updates_in_place, False),
+    ],
+)
+def test_work_on_the_weights_alone_is_constant(prepare, is_constant):
+    model = Normed(prepare)
+    assert waste_in(torch.no_grad()(lambda: model(ROWS))) == ({"constant_work"} if is_constant else set())
+
+
+def test_work_on_the_weights_is_not_constant_in_training_or_if_it_is_the_result():
+    model = Normed(lambda weight, _: weight / weight.norm(dim=0))
+    assert "constant_work" not in waste_in(lambda: model(ROWS).sum().backward())
+    assert not waste_in(torch.no_grad()(lambda: (model.weight * model.weight).sum()))
+
+
+BODY, HEAD, SMALL_HEAD = nn.Linear(256, 256), nn.Linear(256, 2048), nn.Linear(256, 4)
+
+
+def uses_only_the_hidden_state():
+    hidden = BODY(X)
+    HEAD(hidden)
+    return SMALL_HEAD(hidden)
+
+
+def returns_both_heads():
+    hidden = BODY(X)
+    return HEAD(hidden), SMALL_HEAD(hidden)
+
+
+def times_both_heads():
+    hidden = BODY(X)
+    HEAD(hidden)
+    SMALL_HEAD(hidden)
+
+
+@pytest.mark.parametrize(
+    ("call", "is_unused"),
+    [(uses_only_the_hidden_state, True), (returns_both_heads, False), (times_both_heads, False)],
+)
+def test_a_head_that_nothing_reads_is_unused_only_beside_one_that_is_used(call, is_unused):
+    assert ("unused_result" in waste_in(torch.no_grad()(call))) == is_unused
+
+
+def shifts_by_clone(history):
+    history[:, :-1] = history[:, 1:].clone()
+
+
+def shifts_by_roll(history):
+    history.copy_(history.roll(-1, 1))
+
+
+def copies_to_another(history):
+    W.clone()[:, :-1] = history[:, 1:].clone()
+
+
+@pytest.mark.parametrize(
+    ("step", "is_a_shift"), [(shifts_by_clone, True), (shifts_by_roll, True), (copies_to_another, False)]
+)
+def test_a_copy_that_is_written_back_is_a_shift(step, is_a_shift):
+    history = X.clone()
+    hows = [found.how for found in findings_of(lambda: step(history)) if found.kind == "needless_copy"]
+    assert ("shift" in hows) == is_a_shift
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention_that_is_not_compiled_is_counted_and_named():
+    q = torch.rand(1, 4, 256, 16)
+
+    def call():
+        return flex_attention(q, q, q)
+
+    [found] = [found for found in findings_of(call) if found.kind == "attention"]
+    assert found.route == "flex" and counting.count(call).matmul_flops == 2 * 2 * 4 * 256 * 256 * 16

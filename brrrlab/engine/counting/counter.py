@@ -109,6 +109,7 @@ def count_once_or_twice(
         return result
 
     eager = OperatorCounter(locator)
+    eager.looks_inside_flex = False  # Compiled, it skips masked blocks, so the eager FLOPs would be too many.
     try:
         with torch.compiler.set_stance("force_eager"), eager:
             result.least_bytes = eager.least_bytes(origins.run(run_eagerly))

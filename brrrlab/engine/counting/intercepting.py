@@ -21,6 +21,8 @@ FREE = set(
 )
 BUNDLES = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
 """Whole layers behind one operator. They call ordinary operators, so we step inside and count those."""
+FLEX_ATTENTION = {"flex_attention", "flex_attention_backward"}
+"""Unless they are compiled, these too only call ordinary operators."""
 COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
 
 
@@ -39,6 +41,7 @@ class Interceptor(TorchDispatchMode):
     """Each `caller` is the innermost Python frame. The thread of a GPU's backward pass may have none."""
 
     supports_higher_order_operators = True
+    looks_inside_flex = True
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -62,6 +65,9 @@ class Interceptor(TorchDispatchMode):
 
     def _dispatch(self, func: Any, args: Any, kwargs: dict[str, Any], caller: FrameType | None) -> Any:
         if not isinstance(func, OpOverload):
+            if self.looks_inside_flex and func.name() in FLEX_ATTENTION:
+                with self:
+                    return func.py_kernels[torch.DispatchKey.CompositeExplicitAutograd](*args, **kwargs)
             return self.run_opaque(func, args, kwargs, caller)
         traits = _traits(func)
         if traits.is_ignored:

@@ -123,6 +123,7 @@ class OperatorCounter(Interceptor):
         op.writes = _accesses(price.writes, tensors)
         op.takes_parameter = torch.nn.Parameter in map(type, call.inputs)
         if self.origins:
+            op.parameters = sum([_is_of_a_parameter(tensors[position]) for position, _ in price.reads])
             if name == "embedding":
                 op.padding_share = padding.share_of(ids=call.args[1], vocabulary=len(call.args[0]))
             elif name == "nll_loss_forward":
@@ -165,6 +166,10 @@ def _accesses(touched: list[tuple[int, int]], tensors: list[torch.Tensor]) -> tu
         except RuntimeError:  # It is sparse or packed, or all zeros with no memory behind it.
             accesses.append(Access(traffic.storage_of(tensor), size, traffic.storage_bytes(tensor)))
     return tuple(accesses)
+
+
+def _is_of_a_parameter(tensor: torch.Tensor) -> bool:
+    return isinstance(tensor, torch.nn.Parameter) or isinstance(tensor._base, torch.nn.Parameter)
 
 
 def _debugging_modes() -> list[str]:

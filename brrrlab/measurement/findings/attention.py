@@ -24,7 +24,7 @@ FEWER_KEYS = "The queries and keys differ in batch or heads, which few fused ker
 
 class Attention(Finding):
     kind: Literal["attention"] = "attention"
-    route: Literal["by_hand", "math", "compiled", "weights"]
+    route: Literal["by_hand", "math", "compiled", "weights", "flex"]
     why: str
     """What kept scaled_dot_product_attention from its fused kernels, as far as its arguments show."""
     scores: str
@@ -73,6 +73,7 @@ class Attention(Finding):
             "math": "scaled_dot_product_attention fell back to its math back end",
             "compiled": "The compiled attention is separate matmuls and a softmax, not a fused kernel",
             "weights": "nn.MultiheadAttention stores its whole matrix of scores, to return the weights",
+            "flex": "flex_attention is not compiled, so it stores its whole matrix of scores",
         }[self.route]
 
     @property
@@ -86,6 +87,11 @@ class Attention(Finding):
 
     @property
     def fix(self) -> str:
+        if self.route == "flex":
+            return (
+                "# Only the compiled form is one kernel, and skips the masked blocks. Compile it once.\n"
+                "flex_attention = torch.compile(flex_attention)"
+            )
         if self.route == "weights":
             return (
                 "# The default, need_weights=True, rules out the fused kernels.\n"
@@ -153,6 +159,8 @@ def _when_fused_s(entry: Entry, ledger: Ledger) -> float:
 def _route(first: Entry, ledger: Ledger) -> str:
     if MATH_BACK_END in first.within:
         return "math"
+    if first.site.called == "flex_attention":
+        return "flex"
     if first.site.compiled == "graph":
         return "compiled"
     # Without the weights to return, that module calls scaled_dot_product_attention. Only its fast path for

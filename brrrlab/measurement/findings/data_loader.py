@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import Finding, seconds
 from brrrlab.measurement.ledger import Ledger, calls_in, ranked
-from brrrlab.measurement.operators import SAMPLED_PYTHON
+from brrrlab.measurement.operators import SAMPLED_PYTHON, STARTING_WORKERS
 
 SMALL_BYTES = 2**20  # An operator on less than this takes its time in being called.
 LONG_S = 500e-6
@@ -19,6 +19,8 @@ class DataLoader(Finding):
     on_device: bool
     tiny: bool
     slowest_line: Tally
+    starts_workers: bool = False
+    """Whether most of the wait is for workers to start and to stop."""
 
     order: ClassVar[int] = 50
     lab: ClassVar[str] = "training"
@@ -37,6 +39,7 @@ class DataLoader(Finding):
         ]
         small_s = sum(entry.calls * entry.time_s for entry in small)
         on_device = ledger.on_gpu and any(entry.op.on_gpu for entry in operators)
+        starting_s = sum(e.calls * e.time_s for e in entries if e.site.called == STARTING_WORKERS)
         place = ledger.claim(stake)
         if not place:
             return
@@ -47,11 +50,18 @@ class DataLoader(Finding):
             place.update({"file": file, "line": line, "other_lines": [slowest_line] if slowest_line else []})
         tiny = small_s > 0.5 * place["time_s"] and not slowest_line and bool(operators)
         yield cls(
-            **place, operators=calls_in(operators), on_device=on_device, tiny=tiny, slowest_line=slowest_line
+            **place,
+            operators=calls_in(operators),
+            on_device=on_device,
+            tiny=tiny,
+            slowest_line=slowest_line,
+            starts_workers=starting_s > 0.5 * place["time_s"],
         )
 
     @property
     def title(self) -> str:
+        if self.starts_workers:
+            return "The DataLoader starts and stops its workers in every call"
         if self.on_device or self.tiny:
             return "The DataLoader indexes and collates one sample at a time"
         return "The step waits for its DataLoader"
@@ -59,7 +69,9 @@ class DataLoader(Finding):
     @property
     def evidence(self) -> str:
         text = f"{seconds(self.time_s)} of each call went to fetching batches, with the model not running."
-        if self.on_device:
+        if self.starts_workers:
+            text += " Most of that was for starting its worker processes, and for ending them."
+        elif self.on_device:
             text += " The samples are already on the GPU, and are picked out one by one and stacked again."
         elif self.operators or self.slowest_line:
             text += " The loader makes them in this process, without workers."
@@ -71,6 +83,11 @@ class DataLoader(Finding):
 
     @property
     def fix(self) -> str:
+        if self.starts_workers:
+            return (
+                "# Make the loader once, and keep its workers from one epoch to the next.\n"
+                "loader = DataLoader(data, batch_size, num_workers=2, persistent_workers=True)"
+            )
         if self.on_device or self.tiny:
             return (
                 "# The data is already in tensors, so slice whole batches.\n"

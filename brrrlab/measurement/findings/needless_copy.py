@@ -10,7 +10,7 @@ from brrrlab.measurement.findings.base import Finding, operands, seconds
 from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Ledger, calls_in, grouped, heaviest
 from brrrlab.measurement.operators import GATHERS
 
-How = Literal["repeat", "layout", "cast", "join", "clone", "gather"]
+How = Literal["repeat", "layout", "cast", "join", "clone", "gather", "shift"]
 FIXES: dict[How, str] = {
     "repeat": (
         "# Broadcasting and expand copy nothing.\n"
@@ -33,6 +33,10 @@ FIXES: dict[How, str] = {
     "gather": (
         "# Reorder only what differs between the rows that trade places.\n"
         "own_keys = own_keys[parents]  # but not the encoder's keys, which the beams of one input share"
+    ),
+    "shift": (
+        "# Leave the rest where it is. Overwrite the oldest slot, and remember which that was.\n"
+        "history[:, step % depth] = new  # not history[:, :-1] = history[:, 1:].clone()"
     ),
 }
 # Converting the model itself would have the optimiser round small updates away.
@@ -65,14 +69,16 @@ class NeedlessCopy(Finding):
         copies = [entry for entry in copies if entry not in fusable] + _idle_gathers(ledger)
         for how, entries in grouped(copies, _how).items():
             stake = {entry: entry.busy_s for entry in entries}
+            if how == "shift":  # The copy back is needless too.
+                stake |= {reader: reader.busy_s for entry in entries for reader in entry.readers}
             if place := ledger.claim(stake, idle=False, least=LEAST):
                 main = heaviest(stake, place)
                 yield cls(
                     **place,
                     how=how,
                     call=main.called_as,
-                    copies=calls_in(entries),
-                    bytes=sum(entry.calls * entry.op.bytes for entry in entries),
+                    copies=calls_in(stake),
+                    bytes=sum(entry.calls * entry.op.bytes for entry in stake),
                     operands=operands(main.op, most=1),
                     trains=any(entry.op.backward for entry in entries),
                 )
@@ -86,11 +92,14 @@ class NeedlessCopy(Finding):
             "join": f"`{self.call}` copies its inputs into a new tensor",
             "clone": "`clone` makes a copy that is only passed on",
             "gather": f"`{self.call}` copies a whole tensor, and changes nothing in it",
+            "shift": "A buffer is copied out and back, only to move its contents along",
         }[self.how]
 
     @property
     def evidence(self) -> str:
         ending = "Other operators then read the result from memory again."
+        if self.how == "shift":
+            ending = "Half of them wrote the data back into the tensor that it came from."
         if self.how == "gather":
             ending = "On these inputs, every result that we compared was equal to what it was gathered from."
         return (
@@ -113,7 +122,21 @@ def _is_a_copy(entry: Entry) -> bool:
     if op.family != "movement" or not entry.busy_s or entry.regime != "bandwidth" or entry.site.compiled:
         return False
     # A copy that nothing reads is the result that was asked for.
-    return bool(entry.readers) and (op.plain_name in COPIES or entry.called_as == "repeat_interleave")
+    return bool(entry.readers) and (
+        op.plain_name in COPIES or entry.called_as == "repeat_interleave" or _is_a_shift(entry)
+    )
+
+
+def _is_a_shift(entry: Entry) -> bool:
+    """It copies a tensor, or nearly all of one, and the copy is at once written over the original."""
+    if entry.op.plain_name not in ("clone", "roll", "cat") or len(entry.readers) != 1 or not entry.op.reads:
+        return False
+    [reader] = entry.readers
+    original = max(entry.op.reads, key=lambda access: access.bytes)
+    is_written_back = reader.op.plain_name == "copy" and original.storage in [
+        w.storage for w in reader.op.writes
+    ]
+    return is_written_back and original.bytes >= original.storage_bytes / 2
 
 
 def _steps_of_arithmetic(copies: list[Entry], ledger: Ledger) -> set[Entry]:
@@ -151,6 +174,8 @@ def _how(entry: Entry) -> How:
     op = entry.op
     if op.plain_name in GATHERS and entry.called_as != "repeat_interleave":
         return "gather"
+    if _is_a_shift(entry):
+        return "shift"
     was_expanded = bool(op.strides) and op.write_bytes >= 2 * op.read_bytes and 0 in op.strides[0]
     if entry.called_as in ("repeat", "tile", "repeat_interleave") or was_expanded:
         return "repeat"

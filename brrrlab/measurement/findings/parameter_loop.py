@@ -6,9 +6,11 @@ from typing import ClassVar, Literal, Self
 from brrrlab.core.data import Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, seconds
 from brrrlab.measurement.ledger import Entry, Ledger, calls_in, grouped, total_of
+from brrrlab.measurement.operators import GATHERS
 
 FEWEST_TENSORS = 6
-MOST_OPERATORS_EACH = 8
+MOST_OPERATORS_EACH = 8  # For each tensor.
+MOST_TENSORS_EACH = 4  # For each operator.
 
 
 class ParameterLoop(Finding):
@@ -59,6 +61,9 @@ class ParameterLoop(Finding):
 
 def _may_be_in_such_a_loop(entry: Entry) -> bool:
     if entry.activity != "operator" or entry.site.module or entry.op.backward or entry.site.compiled:
+        return False
+    # An operator that takes a whole list is no loop. And no foreach operator could stand in for a gather.
+    if len(entry.op.reads) > MOST_TENSORS_EACH or entry.op.plain_name in GATHERS:
         return False
     return entry.op.family in ("pointwise", "reduction", "movement") and "_foreach_" not in entry.op.name
 

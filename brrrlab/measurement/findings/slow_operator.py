@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from brrrlab.core.data import Amount, Tally
 from brrrlab.measurement.findings.base import WELL_TUNED, Finding, counted, operands, percent, times
-from brrrlab.measurement.ledger import NEGLIGIBLE, Ledger, calls_in, grouped, heaviest
+from brrrlab.measurement.ledger import NEGLIGIBLE, Entry, Launch, Ledger, calls_in, grouped, heaviest
 
 SLOW = 0.4  # Of its roof.
 SLOW_ON_A_CPU = 0.2  # There, a new tensor's pages cost time that no roof allows for.
@@ -40,6 +40,16 @@ KNOWN_FIXES = {
     r"^(adaptive_)?(max|avg)_pool": (
         "# One thread walks each window. Over a whole image, use a reduction, which shares the work.\n"
         "peak, mean = x.amax((2, 3)), x.mean((2, 3))"
+    ),
+    r"^_int_mm .*_nn_": (
+        "# The quick int8 kernels want the second factor's columns to be contiguous. Store it so, once.\n"
+        "weight = weight.T.contiguous().T"
+    ),
+    r"implicit_convolveNd": (
+        "# cuDNN fell back to its plain kernel. If the stride equals the window, it is only a linear layer.\n"
+        "tokens = F.linear(patches.flatten(1), conv.weight.flatten(1), conv.bias)\n"
+        "# Otherwise try channels-last, with a multiple of 8 channels.\n"
+        "conv = conv.to(memory_format=torch.channels_last_3d)"
     ),
     r"^unique_dim": (
         "# Comparing whole rows is slow. Make one integer of each row first.\n"
@@ -88,16 +98,18 @@ class SlowOperator(Finding):
                 continue
             main = heaviest(stake, place)
             kernel = max(main.launches, key=lambda launch: launch.time_s, default=None)
+            # Among the many kernels of a graph, say, the longest one may not be what takes the time.
+            is_typical = kernel and _share_of(kernel, main) > 0.5
             yield cls(
                 **place,
-                operator=main.op.plain_name,
+                operator=_name_of(main, kernel),
                 backward=main.op.backward,
                 operands=operands(main.op),
                 kernel=kernel.name if kernel else "",
                 calls=calls_in(entries),
                 share=spent_s / ledger.wall_s,
                 roof_share=None if main.op.uncounted else floor_s / spent_s,
-                blocks=kernel.blocks if kernel and main.regime == "underfilled" else None,
+                blocks=kernel.blocks if kernel and is_typical and main.regime == "underfilled" else None,
                 processors=ledger.processors,
             )
 
@@ -113,8 +125,9 @@ class SlowOperator(Finding):
     @property
     def evidence(self) -> str:
         text = f"It ran {times(self.calls)}" + (f" on {self.operands}" if self.operands else "")
-        text += f", and took {percent(self.share)} of the call"
-        text += f" in the kernel `{self.kernel}`." if self.kernel else "."
+        text += f", and took {percent(self.share)} of the call."
+        if self.kernel:
+            text += f" Its longest kernel was `{self.kernel}`."
         if self.roof_share is None:
             text += " Its FLOPs are unknown, so we cannot tell how near its roof it is."
         else:
@@ -141,3 +154,16 @@ class SlowOperator(Finding):
     @property
     def _has_few_blocks(self) -> bool:
         return self.blocks is not None and self.blocks < self.processors
+
+
+def _share_of(kernel: Launch, entry: Entry) -> float:
+    """Of the time of all the entry's kernels."""
+    alike_s = sum(launch.time_s for launch in entry.launches if launch.name == kernel.name)
+    return alike_s / (sum(launch.time_s for launch in entry.launches) or 1)
+
+
+def _name_of(entry: Entry, kernel: Launch | None) -> str:
+    """A kernel with no operator around it stands for one, under the whole of its C++ signature."""
+    if kernel and "(" in entry.op.name:
+        return re.split(r"[<(]", kernel.name)[0]
+    return entry.op.plain_name

@@ -15,7 +15,17 @@ from brrrlab.measurement.ledger import Entry, Ledger, Stake, heaviest
 from brrrlab.measurement.operators import PRINTING, Op
 
 Cause = Literal[
-    "value", "branch", "mask", "size", "constant", "upload", "download", "explicit", "check", "printing"
+    "value",
+    "branch",
+    "mask",
+    "size",
+    "constant",
+    "upload",
+    "download",
+    "explicit",
+    "check",
+    "printing",
+    "list",
 ]
 WHY: dict[Cause, str] = {
     "value": "Python needs the value itself, so all the work before it must finish.",
@@ -23,6 +33,7 @@ WHY: dict[Cause, str] = {
     "mask": "A mask is turned into indices by `nonzero`, and the host must learn how many there are.",
     "size": "The size of the result depends on the data, and the host must learn it.",
     "constant": "Making a GPU tensor from Python values is a blocking upload.",
+    "list": "The list is first made into a tensor on the GPU, which is a blocking upload.",
     "upload": "A copy to the GPU blocks unless it is given non_blocking=True.",
     "download": "A copy to the host blocks until all the work before it has finished.",
     "explicit": "The code asks for the wait.",
@@ -43,6 +54,11 @@ FIXES: dict[Cause, str] = {
         'self.register_buffer("scales", torch.tensor(SCALES))\n'
         "# A single number needs no tensor at all: x * 0.5"
     ),
+    "list": (
+        "# Make the indices a tensor once, outside the step. A slice needs none.\n"
+        "columns = torch.tensor([0, 3, 6], device=device)\n"
+        "y = x[:, columns]  # not x[:, [0, 3, 6]]"
+    ),
     "upload": "# Keep it on the GPU, indices too, or do not block.\nx = x.to(device, non_blocking=True)",
     "download": "# Collect on the GPU, and copy once at the end.\nresults = torch.stack(results).cpu()",
     "explicit": "# Delete it. Kernels on a stream already run in order.\n# torch.cuda.synchronize()",
@@ -61,6 +77,8 @@ ONE_BY_ONE_FIX = (
     "values = tensor.tolist()  # Then use values[i], not tensor[i]."
 )
 FEWEST_ELEMENTS = 8
+INDEXING = ("index", "index_put", "_index_put_impl")
+MAKES_A_TENSOR = re.compile(r"tensor\(", re.I)
 SIZED_BY_DATA = re.compile(r"nonzero|where|masked_select|unique|repeat_interleave|bincount|one_hot")
 
 
@@ -98,9 +116,12 @@ class Synchronisation(Finding):
             return
         for entry, time_s in hidden.items():
             entry.idle_s -= time_s
-        cause, call = _name(heaviest(stake, place))
+        main = heaviest(stake, place)
+        cause, call = _name(main)
         if cause == "constant" and ledger.from_a_file:  # Without shapes, any upload looks like one.
             cause, call = "upload", ".to(device)"
+        if cause == "constant" and _is_a_list_of_indices(main, ledger):
+            cause, call = "list", "indexing with a Python list"
         one_by_one = cause in ("value", "branch") and _reads_one_by_one(list(stake))
         waits = sum(entry.calls * entry.waits for entry in stake)
         yield cls(**place, cause=cause, call=call, waits=waits, one_by_one=one_by_one)
@@ -134,6 +155,13 @@ def _reads_one_by_one(waiting: list[Entry]) -> bool:
     return sum(count for count in tensors.values() if count >= FEWEST_ELEMENTS) > len(waiting) / 2
 
 
+def _is_a_list_of_indices(upload: Entry, ledger: Ledger) -> bool:
+    """PyTorch runs the same operators for `x[[0, 3]]` as for `x[torch.tensor([0, 3], device=...)]`."""
+    if not upload.readers or MAKES_A_TENSOR.search(ledger.program.code_at(*upload.line)):
+        return False
+    return all(reader.line == upload.line and reader.op.plain_name in INDEXING for reader in upload.readers)
+
+
 def _name(entry: Entry) -> tuple[Cause, str]:
     """The kind of wait, and the call that the user wrote."""
     op, asked_for = entry.op, entry.called_as
@@ -152,7 +180,7 @@ def _name_of_operator(op: Op, asked_for: str, uploads: bool) -> tuple[Cause, str
         return "branch", "using a tensor as a condition"
     if asked_for in ("item", "_local_scalar_dense"):
         return "value", ".item(), or using a tensor as a number,"
-    if op.plain_name in ("index", "index_put", "_index_put_impl"):
+    if op.plain_name in INDEXING:
         if "bool" in op.dtypes[1:]:
             return "mask", "indexing with a boolean mask"
         return "upload", "indexing with indices or values from the host"
