@@ -378,3 +378,19 @@ def test_flex_attention_that_is_not_compiled_is_counted_and_named():
 
     [found] = [found for found in findings_of(call) if found.kind == "attention"]
     assert found.route == "flex" and counting.count(call).matmul_flops == 2 * 2 * 4 * 256 * 256 * 16
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_the_backward_pass_of_flex_attention_is_counted(monkeypatch):
+    # PyTorch allows it only on a GPU, though its eager form runs anywhere.
+    monkeypatch.setattr("torch.nn.attention.flex_attention._validate_device", lambda *_: None)
+    q = torch.rand(1, 4, 256, 16, requires_grad=True)
+
+    def call():
+        flex_attention(q, q, q).sum().backward()
+
+    call()
+    count = counting.count(call)
+    # Two matmuls forward. Backward, the scores are worked out again, and then come four gradients.
+    assert count.matmul_flops == 7 * (2 * 4 * 256 * 256 * 16) and not count.uncounted

@@ -9,6 +9,7 @@ import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
 from torch._dynamo.eval_frame import skip_code
 from torch._ops import OpOverload
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from brrrlab.engine.counting import traffic
@@ -24,6 +25,7 @@ BUNDLES = {"_transformer_encoder_layer_fwd", "_native_multi_head_attention"}
 FLEX_ATTENTION = {"flex_attention", "flex_attention_backward"}
 """Unless they are compiled, these too only call ordinary operators."""
 COMPOSITE = torch.DispatchKey.CompositeImplicitAutograd
+FAKE_MODE = torch._C._TorchDispatchModeKey.FAKE
 
 
 class Traits(NamedTuple):
@@ -59,6 +61,9 @@ class Interceptor(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         dynamo = set_eval_frame(None)
         try:
+            # Fake tensors have no data. flex_attention traces its gradient with them in every call.
+            if FakeTensor in types or torch._C._get_dispatch_mode(FAKE_MODE):
+                return func(*args, **(kwargs or {}))
             return self._dispatch(func, args, kwargs or {}, sys._getframe().f_back)
         finally:
             set_eval_frame(dynamo)
@@ -105,11 +110,13 @@ def is_upload(traits: Traits, out: Any) -> bool:
 @cache
 def _traits(func: OpOverload) -> Traits:
     name = _plain_name(func)
+    is_ignored = func.namespace in ("prim", "profiler")  # The dispatcher does not even know some of these.
     return Traits(
         name=name,
-        is_ignored=func.namespace in ("prim", "profiler"),
+        is_ignored=is_ignored,
         is_free=func.is_view or torch.Tag.inplace_view in func.tags or name in FREE,
-        is_shorthand=torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
+        is_shorthand=not is_ignored
+        and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), COMPOSITE),
         allocates=not func._schema.is_mutable,
         is_pointwise=torch.Tag.pointwise in func.tags,
     )

@@ -16,6 +16,7 @@ from torch._inductor.codecache import PyCodeCache
 
 from brrrlab.engine.counting import traffic
 from brrrlab.engine.counting.origins import Origins
+from brrrlab.engine.counting.price_list import flatten
 from brrrlab.engine.counting.pricing import DESCRIBED_TENSORS, describe, dtype_name
 from brrrlab.engine.cuda_kernel import Kernel
 from brrrlab.measurement.operators import GRAPH_REPLAY, Access, Op
@@ -60,7 +61,8 @@ def watch(
     watched = Watched(ops=ops, origins=origins)
 
     def add_handwritten(kernel: Any, compiled: Any, arguments: Any) -> None:
-        tensors = traffic.tensors_in(arguments)
+        tensors: list[torch.Tensor] = []
+        flatten(arguments, tensors, signature=[])  # Far quicker than PyTorch's own walk.
         watched.add(_handwritten_op(kernel, compiled, tensors), tensors)
         after_handwritten()
 
@@ -87,7 +89,7 @@ def watch_handwritten(after_launch: Callable[[Any, Any, Any], None]) -> Iterator
     def watching(launch: Callable[..., Any]) -> Callable[..., Any]:
         def watched_launch(kernel: Any, *args: Any, **kwargs: Any) -> Any:
             compiled = launch(kernel, *args, **kwargs)
-            after_launch(kernel, compiled, (args, kwargs))
+            after_launch(kernel, compiled, (*args, *kwargs.values()))
             return compiled
 
         return watched_launch
