@@ -182,6 +182,8 @@ def _is_generated(path: str) -> bool:
 
 
 def _kind_of(module: torch.nn.Module) -> str:
+    if isinstance(module, torch.jit.ScriptModule):
+        return str(module.original_name)
     return type(module._modules.get("_orig_mod", module)).__name__
 
 

@@ -4,8 +4,10 @@ import torch.nn.functional as F
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
+from torch._subclasses import FakeTensorMode
 
 from brrrlab.engine.counting import count
+from brrrlab.engine.sites import Locator
 
 size = st.integers(2, 9)
 few = settings(max_examples=20)
@@ -138,3 +140,28 @@ def test_autograds_own_additions_are_counted():
     x = R(100, requires_grad=True)
     counted = count(lambda: torch.autograd.grad((x.cos() + x.sin()).sum(), x))
     assert [op.flops for op in counted.ops if op.backward and op.plain_name == "add"] == [100]
+
+
+@pytest.mark.parametrize("without_data", [FakeTensorMode, lambda: torch.device("meta")])
+def test_tensors_without_data_cost_nothing(without_data):
+    def call():
+        with without_data():
+            nn.Linear(64, 64)(torch.ones(64, 64)).max(0)
+
+    assert count(call).ops == []
+
+
+def test_a_nested_tensor_is_counted_by_its_values():
+    rows = torch.nested.nested_tensor([R(3, 8), R(50, 8)], layout=torch.jagged)
+    layer = nn.Linear(8, 4)
+    counted = count(lambda: layer(rows).relu().values().sum().backward())
+    assert sum(op.matmul_flops for op in counted.ops if not op.backward) == 2 * 53 * 8 * 4
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_scripted_module_has_its_name():
+    model = torch.jit.script(nn.Sequential(nn.Linear(8, 4)))
+    locator = Locator({})
+    locator.name_modules([model])
+    ops = count(lambda: model(R(2, 8)), locator).ops
+    assert [op.site.module for op in ops if op.matmul_flops] == ["Sequential"]

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torch.utils._python_dispatch import _get_current_dispatch_mode
+from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 from brrrlab.engine import compiler_log, counting, diagnosis, instruments
@@ -227,11 +228,33 @@ def under_a_mode_of_the_users(model):
         generate(model)
 
 
+def with_checkpoints(model):
+    x = BIG[:1, :WIDTH].clone().requires_grad_()
+    for _ in range(20):
+        x = checkpoint(lambda x: model(x, {"keys": BIG[:8, :WIDTH], "turn": 0}), x, use_reentrant=True)
+    x.sum().backward()
+
+
+@torch.no_grad()
+def under_vmap(model):
+    for _ in range(20):
+        torch.vmap(lambda x: model(x, {"keys": BIG[:8, :WIDTH], "turn": 0}))(BIG[:2, None, :WIDTH])
+
+
 def mostly_outside_the_module(model):
     generate(model, between=lambda: [BIG[0].cos() for _ in range(10)])
 
 
-@pytest.mark.parametrize("call", [with_a_backward_pass, under_a_mode_of_the_users, mostly_outside_the_module])
+@pytest.mark.parametrize(
+    "call",
+    [
+        with_a_backward_pass,
+        with_checkpoints,
+        under_vmap,
+        under_a_mode_of_the_users,
+        mostly_outside_the_module,
+    ],
+)
 def test_some_loops_are_not_sampled(call):
     assert count_of(call, Decoder())[0].turns is None
 

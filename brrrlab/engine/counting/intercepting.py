@@ -10,6 +10,7 @@ from torch._C._dynamo.eval_frame import set_eval_frame
 from torch._dynamo.eval_frame import skip_code
 from torch._ops import OpOverload
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.nested._internal.nested_tensor import NestedTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from brrrlab.engine.counting import traffic
@@ -64,6 +65,8 @@ class Interceptor(TorchDispatchMode):
             # Fake tensors have no data. flex_attention traces its gradient with them in every call.
             if FakeTensor in types or torch._C._get_dispatch_mode(FAKE_MODE):
                 return func(*args, **(kwargs or {}))
+            if NestedTensor in types:  # Let it turn the call into operators on its values, which we then see.
+                return NotImplemented
             return self._dispatch(func, args, kwargs or {}, sys._getframe().f_back)
         finally:
             set_eval_frame(dynamo)
@@ -100,6 +103,12 @@ class Interceptor(TorchDispatchMode):
 
 
 skip_code(Interceptor.__torch_dispatch__.__code__)  # It runs before it has switched Dynamo off.
+
+
+def is_on_meta(out: Any) -> bool:
+    """An operator on the meta device works out only the shape of its result."""
+    first = out[0] if isinstance(out, tuple | list) and out else out
+    return isinstance(first, torch.Tensor) and first.is_meta
 
 
 def is_upload(traits: Traits, out: Any) -> bool:

@@ -11,7 +11,7 @@ import torch
 from torch._ops import OpOverload
 
 from brrrlab.engine.counting import inspection, padding, pricing, traffic
-from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_upload
+from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_on_meta, is_upload
 from brrrlab.engine.counting.origins import Origins
 from brrrlab.engine.counting.price_list import Price, PriceList
 from brrrlab.engine.sites import Locator
@@ -68,7 +68,7 @@ class OperatorCounter(Interceptor):
         out = func._op(*args, **kwargs)  # What `func` would call.
         if is_upload(traits, out):
             self._count_upload(out, caller)
-        elif not traits.is_free:
+        elif not (traits.is_free or is_on_meta(out)):
             self._count(func, traits, args, kwargs, out, caller)
         elif self.origins:
             self.origins.note_view(caller)

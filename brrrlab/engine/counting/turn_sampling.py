@@ -64,7 +64,7 @@ class TurnSampler(Skimmer):
             return call()
         if id(module) in self._running:  # It calls itself, or its last call raised an error.
             self._unfit.add(name)
-        if not self.module and self._is_worth_sampling(name):
+        if not self.module and self._is_worth_sampling(name, arguments):
             self.module, self._inputs, self._turn_start_s = name, set(self.input_bytes), _clock_s()
         self._running.add(id(module))
         output = self._take_a_turn(call, arguments) if self.module else self._watch(module, call, arguments)
@@ -119,14 +119,18 @@ class TurnSampler(Skimmer):
             loop.add(outline, may_be_skipped=False).ops = self.ops[start:]
         return output
 
-    def _is_worth_sampling(self, name: str) -> bool:
+    def _is_worth_sampling(self, name: str, arguments: Iterable[Any]) -> bool:
         if name in self._unfit or name not in self._loops or len(self.ops) < FEWEST_COUNTED:
             return False
+        if any(isinstance(value, torch.Tensor) and value.requires_grad for value in arguments):
+            return False  # Checkpointing turns gradients off, but a backward pass as long is still to come.
         return self._may_skip() and self._loops[name].has_settled and self._loops[name].is_steady()
 
     def _may_skip(self) -> bool:
-        # A backward pass needs the site of every forward operator, and a mode of the user's must stay on.
-        return not torch.is_grad_enabled() and _get_current_dispatch_mode() is self
+        if torch.is_grad_enabled():  # A backward pass needs the site of every forward operator.
+            return False
+        # Under vmap, a module's tensors are only wrappers. And a mode of the user's must stay on.
+        return not torch._C._are_functorch_transforms_active() and _get_current_dispatch_mode() is self
 
     def _take_a_turn(self, call: Callable[[], Any], arguments: Iterable[Any]) -> Any:
         start = self._turn_starts[self.module]

@@ -14,7 +14,7 @@ from torch._ops import OpOverload
 from torch.profiler import ProfilerActivity, record_function
 
 from brrrlab.engine.counting import kernels
-from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_upload
+from brrrlab.engine.counting.intercepting import Interceptor, Traits, is_on_meta, is_upload
 from brrrlab.engine.counting.turn_sampling import around_modules
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import OTHER_WORK, SampledTurns, Step
@@ -81,7 +81,7 @@ class Switch(Interceptor):
         # Autograd starts each node with the setting that it found when the backward pass began.
         _enable_record_function(self._recording.is_on)
         out = func._op(*args, **kwargs)
-        if not traits.is_free:
+        if not (traits.is_free or is_on_meta(out)):
             self._after_step(traits.name)
         elif is_upload(traits, out):
             self._after_step(OTHER_WORK)
