@@ -158,6 +158,13 @@ def test_a_nested_tensor_is_counted_by_its_values():
     assert sum(op.matmul_flops for op in counted.ops if not op.backward) == 2 * 53 * 8 * 4
 
 
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_attention_on_a_nested_tensor_says_what_it_cannot_count():
+    x = torch.nested.nested_tensor([R(3, 4, 16), R(9, 4, 16)], layout=torch.jagged).transpose(1, 2)
+    uncounted = count(lambda: F.scaled_dot_product_attention(x, x, x)).uncounted
+    assert any("nested tensors are unknown" in reason for reason in uncounted)
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_a_scripted_module_has_its_name():
     model = torch.jit.script(nn.Sequential(nn.Linear(8, 4)))

@@ -141,5 +141,8 @@ def _plain_name(func: OpOverload) -> str:
 
 def _has_own_kernel(func: OpOverload, args: Any) -> bool:
     """RMSNorm, for one, is a single kernel on a GPU and a shorthand for several on a CPU."""
-    on_gpu = any(tensor.is_cuda for tensor in traffic.tensors_in(args))
+    tensors = traffic.tensors_in(args)
+    if any(tensor.is_nested for tensor in tensors):  # The usual steps may ask for a shape, and it has none.
+        return True
+    on_gpu = any(tensor.is_cuda for tensor in tensors)
     return on_gpu and torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CUDA")
