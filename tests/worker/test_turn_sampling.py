@@ -160,6 +160,7 @@ UNEVEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extra", UNEVEN.values(), ids=UNEVEN)
 def test_an_uneven_loop_is_counted_exactly(extra):
     model = Decoder(extra)
@@ -210,12 +211,19 @@ def test_a_rare_operator_between_two_calls_of_the_module_is_counted_itself():
     assert count.turns and [op.calls for op in count.ops if op.matmul_flops == 2 * 384**3] == [1]
 
 
+@pytest.mark.slow
 def test_a_rare_pause_between_two_calls_of_the_module_is_not_missed():
     def call(model):
         numbers = itertools.count()
         generate(model, between=lambda: time.sleep(0.3 * (next(numbers) == 60)))
 
     assert count_of(call, Decoder())[0].turns is None
+
+
+@pytest.mark.slow
+def test_one_interruption_does_not_keep_a_loop_from_being_sampled():
+    pauses_s = iter([0.3, 0])
+    assert count_of(generate, Decoder(lambda turn: turn == 60 and time.sleep(next(pauses_s))))[0].turns
 
 
 def with_a_backward_pass(model):

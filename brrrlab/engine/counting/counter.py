@@ -19,6 +19,7 @@ from brrrlab.engine.seeding import seed_generators
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement.operators import GRAPH_REPLAY, Count, Op
 
+TRIES_AT_SAMPLING = 2  # An interruption can make a steady loop look uneven, but seldom twice.
 Shares = list[tuple[Op, int]]  # Kernels, each with its weight.
 # The names of generated kernels that multiply matrices.
 MULTIPLIES = re.compile(r"_(tem|a?d*b?mm|baddbmm|mv|addmv|dot|matmul|linear|convolution)_|attention")
@@ -48,7 +49,7 @@ def count_or_skim(
     length. Leave it off once Dynamo is in use, which would try to compile what we put around each module.
     """
     run_eagerly = getattr(call, "eagerly", call)
-    if may_sample:
+    for _ in range(TRIES_AT_SAMPLING if may_sample else 0):
         sampler = TurnSampler(locator, most_in_full)
         seed_generators()
         with around_modules(sampler.call_module):

@@ -161,7 +161,7 @@ class TurnSampler(Skimmer):
 
 def _clock_s() -> float:
     """Includes a GPU's work, and leaves out the time in which other programs had our core."""
-    if torch.cuda.is_initialized():
+    if torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing():
         torch.cuda.synchronize()
     return time.perf_counter() - thread_queue_wait_s()
 
