@@ -60,6 +60,14 @@ def test_a_finding_says_if_launching_would_limit_what_its_fix_saves(name, host_s
     assert [found.spare_s for found in limited] == [pytest.approx(0.1 * report.wall_s)] * is_limited
 
 
+def test_the_python_of_flex_attention_is_not_taken_for_launches():
+    evidence = evidence_of("genome_window_attention")
+    for span in evidence.trace.device:  # As on a far shorter sequence.
+        span.duration_s /= 100
+    first = diagnose(evidence).findings[0]
+    assert first.kind == "attention" and "The device also idled" in first.evidence
+
+
 def test_every_kind_has_a_program(tmp_path):
     first_choices = {kind for name in SAVED for kind in CASES[name].kinds[:1]}
     # Some causes take several ranks, which no program on one card has. Their traces must show them.
@@ -129,6 +137,8 @@ def test_code_near_its_ceiling_is_told_so(name):
         ("queries_one_by_one", "the same 410 MB"),
         ("sentence_classifier_step", "95% of the batch is padding"),
         ("flow_matching_solver", "The same tensor is cast"),
+        ("few_shot_epoch", "starts and stops its workers in every call"),
+        ("genome_window_attention", "flex_attention is not compiled"),
         ("humanoid_observations", "indexing with a Python list waits"),
         ("folding_trunk_monitor", "3,456 small operators ran on 1,152 separate tensors"),
         ("terrain_scan_history", "only to move its contents along"),

@@ -15,6 +15,7 @@ from brrrlab.measurement.ledger import Entry, Ledger, calls_in
 
 PRODUCTS = ("bmm", "baddbmm", "mm")
 MATH_BACK_END = "aten::_scaled_dot_product_attention_math"
+FLEX = "flex_attention"
 FAST_PATHS = {"aten::_native_multi_head_attention", "aten::_transformer_encoder_layer_fwd"}
 SOFTMAX = re.compile(r"(?<!log)_softmax|^aten::exp_?$")
 MOST_STEPS = 16  # Scaling, masking, casts, softmax and dropout, written out.
@@ -30,6 +31,8 @@ class Attention(Finding):
     scores: str
     layers: Tally
     spent_s: Amount
+    idle_s: Amount = 0
+    """For flex_attention: how long the device waited for the Python that stands in for its kernel."""
 
     order: ClassVar[int] = 150
     lab: ClassVar[str] = "attention"
@@ -55,13 +58,18 @@ class Attention(Finding):
         stake = {entry: entry.busy_s - _when_fused_s(entry, ledger) for entry in ordered}
         spent_s = sum(entry.calls * entry.busy_s for entry in ordered)
         first = blocks[0][0]
-        place = ledger.claim(stake, idle=False)
+        route = _route(first, ledger)
+        in_flex = ledger.where(lambda entry: route == "flex" and entry.site.called == FLEX)
+        idle_s = sum(entry.calls * entry.idle_s for entry in in_flex)
+        for entry in in_flex:
+            stake[entry] = stake.get(entry, entry.busy_s) + entry.idle_s
+        place = ledger.claim(stake, idle=route == "flex")
         if not place:
             return
         if first.site.compiled == "graph":  # The compiler interleaves it with its neighbours' work.
             place["module"] = ""
         scores = f"{first.op.dtypes[0] if first.op.dtypes else first.op.dtype}{list(first.op.out_shape)}"
-        fields = {"route": _route(first, ledger), "why": _why_math(first), "scores": scores}
+        fields = {"route": route, "why": _why_math(first), "scores": scores, "idle_s": idle_s}
         yield cls.model_validate(
             {**place, **fields, "layers": calls_in(block[0] for block in blocks), "spent_s": spent_s}
         )
@@ -83,6 +91,8 @@ class Attention(Finding):
             f"matmul read them back ({times(self.layers)}), in {seconds(self.spent_s)}. "
             "No fused attention kernel ran for it."
         )
+        if self.idle_s > self.time_s / 10:
+            text += f" The device also idled for {seconds(self.idle_s)}, while Python took these steps."
         return f"{text} {self.why}".strip()
 
     @property
@@ -159,7 +169,7 @@ def _when_fused_s(entry: Entry, ledger: Ledger) -> float:
 def _route(first: Entry, ledger: Ledger) -> str:
     if MATH_BACK_END in first.within:
         return "math"
-    if first.site.called == "flex_attention":
+    if first.site.called == FLEX:
         return "flex"
     if first.site.compiled == "graph":
         return "compiled"
