@@ -34,11 +34,36 @@ WIDTH = 64
 BIG = torch.rand(384, 384)
 
 
+class Clock:
+    """By this, every turn takes a second, and any pause that it is told of. Real ones this brief vary."""
+
+    now_s = 0
+
+    def read_s(self):
+        self.now_s += 1
+        return self.now_s
+
+    def pause(self, time_s):
+        self.now_s += time_s
+
+
+CLOCK = Clock()
+
+
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(turn_sampling, "FEWEST_OPERATORS", 3)
     monkeypatch.setattr(turn_sampling, "FEWEST_COUNTED", 50)
-    monkeypatch.setattr(turns, "SIMILAR_COST", 300)  # Turns this brief vary far more than real ones.
+    monkeypatch.setattr(turn_sampling, "_clock_s", CLOCK.read_s)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, an operator can wait milliseconds for its second thread."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 class Decoder(nn.Module):
@@ -156,11 +181,10 @@ UNEVEN = {
     "other sizes in every other turn": lambda turn: BIG[: 384 if turn % 2 else 1].cos(),
     "other operators from some time on": lambda turn: BIG[0].cos() if turn > 50 else None,
     "far more work from some time on": lambda turn: BIG[: 384 if turn > 50 else 1].cos(),
-    "one slow turn": lambda turn: time.sleep(0.3 * (turn == 60)),
+    "one slow turn": lambda turn: CLOCK.pause(10 * (turn == 60)),
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("extra", UNEVEN.values(), ids=UNEVEN)
 def test_an_uneven_loop_is_counted_exactly(extra):
     model = Decoder(extra)
@@ -179,8 +203,7 @@ def test_an_uneven_loop_is_counted_exactly(extra):
     ],
     ids=["growing", "one interruption", "more now and then", "far more once"],
 )
-def test_work_that_no_sample_met_shows_in_what_the_turns_cost(figure, cost_of, is_steady, monkeypatch):
-    monkeypatch.undo()
+def test_work_that_no_sample_met_shows_in_what_the_turns_cost(figure, cost_of, is_steady):
     loop = turns.Loop()
     for number in range(TOKENS):
         setattr(loop.add(turns.Outline.of([], lead_in=[])), figure, cost_of(number))
@@ -211,19 +234,17 @@ def test_a_rare_operator_between_two_calls_of_the_module_is_counted_itself():
     assert count.turns and [op.calls for op in count.ops if op.matmul_flops == 2 * 384**3] == [1]
 
 
-@pytest.mark.slow
 def test_a_rare_pause_between_two_calls_of_the_module_is_not_missed():
     def call(model):
         numbers = itertools.count()
-        generate(model, between=lambda: time.sleep(0.3 * (next(numbers) == 60)))
+        generate(model, between=lambda: CLOCK.pause(10 * (next(numbers) == 60)))
 
     assert count_of(call, Decoder())[0].turns is None
 
 
-@pytest.mark.slow
 def test_one_interruption_does_not_keep_a_loop_from_being_sampled():
-    pauses_s = iter([0.3, 0])
-    assert count_of(generate, Decoder(lambda turn: turn == 60 and time.sleep(next(pauses_s))))[0].turns
+    pauses_s = iter([10, 0])
+    assert count_of(generate, Decoder(lambda turn: turn == 60 and CLOCK.pause(next(pauses_s))))[0].turns
 
 
 def with_a_backward_pass(model):
