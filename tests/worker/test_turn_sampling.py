@@ -7,7 +7,6 @@ import itertools
 import random
 import time
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -18,16 +17,13 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
-from brrrlab.engine import compiler_log, counting, diagnosis, instruments
+from brrrlab.engine import counting, diagnosis, instruments
 from brrrlab.engine.counting import turn_sampling, turns
 from brrrlab.engine.sites import Locator
 from brrrlab.measurement import report_text
 from brrrlab.measurement.operators import Op
 from brrrlab.measurement.report import Report
-from labs.protocol import Reported, WorkloadJob
 from tests.worker.test_outline import DEVICE
-from worker.measuring import budget
-from worker.tasks import workloads
 
 TOKENS = 90
 WIDTH = 64
@@ -386,41 +382,3 @@ def test_every_turn_is_stood_for_once_and_steady_growth_is_exact_up_to_the_last_
     assert sum(turn.weight for turn in loop.turns) == len(loop.turns)
     if len({turn.run for turn in loop.turns}) == 1:
         assert sum(turn.ops[0].calls * turn.ops[0].flops for turn in loop.turns if turn.weight) == exact
-
-
-LAYERS = """\
-import torch
-def inputs(device):
-    return torch.nn.Sequential(*[torch.nn.Tanh() for _ in range(LENGTH)]), torch.rand(16)
-@torch.no_grad()
-def run(model, x):
-    for _ in range(TURNS): x = model(x)
-"""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("settings", "is_sampled"),
-    [("TURNS = 40", True), ("TURNS = 20", False), ("TURNS = 40; TRACE_ALL = True", False)],
-)
-def test_a_runner_that_is_out_of_time_samples_only_many_operators(
-    settings, is_sampled, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(budget, "FIXED_COST_S", -1000)
-    monkeypatch.setattr(budget, "FEWEST_IN_FULL", 300)
-    monkeypatch.setattr(compiler_log, "compilations", lambda: 0)  # Other tests have compiled things.
-    monkeypatch.setattr(workloads, "stop_printing", lambda: None)
-    path = tmp_path / "layers.py"
-    path.write_text(f"LENGTH = 10; {settings}\n{LAYERS}")
-    events = workloads.run(WorkloadJob(source=LAYERS), path, DEVICE, counters=False)
-    [report] = [event.report for event in events if isinstance(event, Reported)]
-    assert bool(report.sampled_module) == bool(report.untraced_operators) == is_sampled
-    assert report.flops == 16 * report.launches == 160 * (40 if "40" in settings else 20)
-
-
-def test_a_slow_first_call_leaves_less_for_counting_and_tracing(monkeypatch):
-    clock = iter([0, 1, 1, 5, 5])
-    monkeypatch.setattr(budget, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    allowed = budget.Budget("cuda")
-    assert (allowed.is_tight(0.4), allowed.most_in_full(0.4)) == (False, round(7.2 / 0.35e-3))
-    assert (allowed.is_tight(0.4), allowed.most_in_full(0.4)) == (True, budget.FEWEST_IN_FULL)

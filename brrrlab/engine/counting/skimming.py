@@ -74,12 +74,12 @@ class Skimmer(OperatorCounter):
     def after_other_work(self, is_opaque: bool = False) -> None:
         # Nothing shows whether two opaque operators are alike, so each is traced, as a slow step is.
         is_slow = self._was_slow(time.perf_counter()) or is_opaque
-        step = _Counted(
-            OTHER_WORK, True, self._prices.of_other_work(self.ops[-1]), is_slow, len(self.ops) - 1
-        )
+        price = self._prices.of_other_work(self.ops[-1])
+        step = _Counted(OTHER_WORK, allocates=True, price=price, is_slow=is_slow, position=len(self.ops) - 1)
         if self._is_early():
             self._early_steps.append(step)
         else:
+            self._catch_up()
             self._choose(step)
             self.has_skipped |= self._is_worth_skipping()
         self._last_step_s = time.perf_counter()
@@ -91,6 +91,7 @@ class Skimmer(OperatorCounter):
             self._early_steps.append(_Counted(name, allocates, call.price, is_slow, len(self.ops)))
             self._list(call)
         else:
+            self._catch_up()
             self._count_late_step(call, is_slow)
         self._last_step_s = time.perf_counter()
 
@@ -100,12 +101,13 @@ class Skimmer(OperatorCounter):
 
     def _is_early(self) -> bool:
         """Most calls end before they could be skimmed, so the choice among the first steps is put off."""
-        if len(self._early_steps) < self._most_in_full:
-            return True
+        return len(self._early_steps) < self._most_in_full
+
+    def _catch_up(self) -> None:
+        """Make the choices that were put off, unless that has been done."""
         if not self.steps:
             for step in self._early_steps:
                 self._choose(step)
-        return False
 
     def _choose(self, step: _Counted) -> None:
         op = self.ops[step.position]
@@ -178,7 +180,10 @@ class Skimmer(OperatorCounter):
 
 
 def thread_queue_wait_s() -> float:
-    """How long this thread has waited for a core. Zero where the kernel does not say."""
+    """How long this thread has waited for a core. Zero where the kernel does not say.
+
+    It is not beside its twin in core/host.py, which needs psutil. A profiled script's Python may lack that.
+    """
     try:
         return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
     except OSError:

@@ -29,13 +29,20 @@ class _Recording:
         self.is_on = True
         self._on_gpu = on_gpu
 
-    def switch_off(self) -> None:
+    def switch(self, is_wanted: bool, warm_up: bool = False) -> None:
+        """Does nothing if it already is as wanted."""
+        if is_wanted and not self.is_on:
+            self._switch_on(warm_up)
+        elif self.is_on and not is_wanted:
+            self._switch_off()
+
+    def _switch_off(self) -> None:
         with record_function(OFF):
             if self._on_gpu:
                 torch.cuda.synchronize()  # So that the excerpt's kernels end within it.
         self._record(False)
 
-    def switch_on(self, warm_up: bool = False) -> None:
+    def _switch_on(self, warm_up: bool) -> None:
         if self._on_gpu:
             torch.cuda.synchronize()  # So that none of the next excerpt's kernels waits for an unseen one.
         self._record(True)
@@ -70,8 +77,7 @@ class Switch(Interceptor):
             with self, kernels.watch_handwritten(lambda *_: self._after_step(OTHER_WORK)):
                 yield
         finally:
-            if not self._recording.is_on:
-                self._recording.switch_on()
+            self._recording.switch(is_wanted=True)
             _enable_record_function(True)
         self.has_strayed |= self._position != len(self._steps)
 
@@ -101,10 +107,7 @@ class Switch(Interceptor):
         self._position += 1
         # What follows the last step is always traced.
         following = steps[position + 1] if position + 1 < len(steps) else Step("", False, True)
-        if following.is_listed and not self._recording.is_on:
-            self._recording.switch_on()
-        elif self._recording.is_on and not following.is_listed:
-            self._recording.switch_off()
+        self._recording.switch(following.is_listed)
         if following.backward and not steps[position].backward:
             _enable_record_function(False)  # Or every node of that pass would be recorded.
 
@@ -128,8 +131,7 @@ class TurnSwitch:
             with around_modules(self._call_module):
                 yield
         finally:
-            if not self._recording.is_on:
-                self._recording.switch_on()
+            self._recording.switch(is_wanted=True)
         self.has_strayed |= self._position != len(self._turns.weights)
 
     def _call_module(self, module: torch.nn.Module, call: Callable[[], Any], _: Iterable[Any]) -> Any:
@@ -139,8 +141,5 @@ class TurnSwitch:
             weights = self._turns.weights
             # What follows the last turn is always traced.
             is_wanted = self._position >= len(weights) or weights[self._position] > 0
-            if is_wanted and not self._recording.is_on:
-                self._recording.switch_on(warm_up=True)
-            elif self._recording.is_on and not is_wanted:
-                self._recording.switch_off()
+            self._recording.switch(is_wanted, warm_up=True)
         return output

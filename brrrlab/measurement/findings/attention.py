@@ -59,7 +59,7 @@ class Attention(Finding):
         spent_s = sum(entry.calls * entry.busy_s for entry in ordered)
         first = blocks[0][0]
         route = _route(first, ledger)
-        in_flex = ledger.where(lambda entry: route == "flex" and entry.site.called == FLEX)
+        in_flex = ledger.where(lambda entry: entry.site.called == FLEX) if route == "flex" else []
         idle_s = sum(entry.calls * entry.idle_s for entry in in_flex)
         for entry in in_flex:
             stake[entry] = stake.get(entry, entry.busy_s) + entry.idle_s

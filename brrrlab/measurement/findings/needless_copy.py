@@ -133,9 +133,8 @@ def _is_a_shift(entry: Entry) -> bool:
         return False
     [reader] = entry.readers
     original = max(entry.op.reads, key=lambda access: access.bytes)
-    is_written_back = reader.op.plain_name == "copy" and original.storage in [
-        w.storage for w in reader.op.writes
-    ]
+    written = [access.storage for access in reader.op.writes]
+    is_written_back = reader.op.plain_name == "copy" and original.storage in written
     return is_written_back and original.bytes >= original.storage_bytes / 2
 
 

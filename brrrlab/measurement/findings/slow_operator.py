@@ -98,8 +98,10 @@ class SlowOperator(Finding):
                 continue
             main = heaviest(stake, place)
             kernel = max(main.launches, key=lambda launch: launch.time_s, default=None)
+            blocks = None
             # Among the many kernels of a graph, say, the longest one may not be what takes the time.
-            is_typical = kernel and _share_of(kernel, main) > 0.5
+            if kernel and main.regime == "underfilled" and _share_of(kernel, main) > 0.5:
+                blocks = kernel.blocks
             yield cls(
                 **place,
                 operator=_name_of(main, kernel),
@@ -109,7 +111,7 @@ class SlowOperator(Finding):
                 calls=calls_in(entries),
                 share=spent_s / ledger.wall_s,
                 roof_share=None if main.op.uncounted else floor_s / spent_s,
-                blocks=kernel.blocks if kernel and is_typical and main.regime == "underfilled" else None,
+                blocks=blocks,
                 processors=ledger.processors,
             )
 
